@@ -1,0 +1,1 @@
+"""HLO in, running code out. Knows nothing of fuzzing."""

@@ -1,0 +1,1 @@
+"""Shapes, instructions, the op table, and HLO text."""
