@@ -2,7 +2,7 @@
 
 from compiler.hlo.attributes import INT, choice
 from compiler.hlo.ir import Instruction
-from compiler.hlo.ops.table import Attr, Family, declare, require, require_same_dims
+from compiler.hlo.ops.table import Attr, Family, declare, require, require_reinterpretable
 from compiler.hlo.shape import Shape
 from compiler.hlo.types import F32, F64, PRED, Kind, complex_type
 
@@ -91,12 +91,11 @@ def _convert(i: Instruction) -> Shape:
     return i.operands[0].shape.with_type(i.type)
 
 
-@declare("bitcast-convert", EACH, 1, kinds=Kind.NUMBER)
+@declare("bitcast-convert", EACH, 1)
 def _bitcast_convert(i: Instruction) -> Shape:
     """Between types of different widths, the narrow side has one more dimension."""
     source = i.operands[0].shape
-    fits = i.type.kind in Kind.NUMBER and i.type.is_complex == source.type.is_complex
-    require(fits, "cannot reinterpret {} as {}", source.type, i.type)
+    require_reinterpretable(source, i.shape)
     if source.type.bits > i.type.bits:
         return Shape(i.type, (*source.dims, source.type.bits // i.type.bits))
     if source.type.bits < i.type.bits:
@@ -117,5 +116,4 @@ def _bitcast_convert(i: Instruction) -> Shape:
 def _reduce_precision(i: Instruction) -> Shape:
     require(i.attrs["exponent_bits"] >= 1, "exponent_bits must be at least 1")
     require(i.attrs["mantissa_bits"] >= 0, "mantissa_bits must not be negative")
-    require_same_dims(i.operands)
     return i.operands[0].shape

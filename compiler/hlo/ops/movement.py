@@ -10,6 +10,7 @@ from compiler.hlo.ops.table import (
     require,
     require_axes,
     require_rank,
+    require_reinterpretable,
 )
 from compiler.hlo.shape import Shape, other_axes, pick
 
@@ -50,9 +51,9 @@ def _reshape(i: Instruction) -> Shape:
 def _bitcast(i: Instruction) -> Shape:
     """The operand's bytes under the result's type and layout."""
     source = i.operands[0].shape
-    fits = i.shape.is_array and source.size * source.type.bits == i.shape.size * i.type.bits
+    require_reinterpretable(source, i.shape)
+    fits = source.size * source.type.bits == i.shape.size * i.type.bits
     require(fits, "{} and {} differ in size", source, i.shape)
-    require(i.type.is_complex == source.type.is_complex, "cannot reinterpret {}", source)
     return i.shape
 
 

@@ -100,6 +100,12 @@ def require_same_dims(operands: Sequence[Instruction]) -> None:
         require(operand.dims == shapes[0].dims, "dimensions must match, got {} and {}", *shapes)
 
 
+def require_reinterpretable(source: Shape, result: Shape) -> None:
+    kinds = source.type.kind | result.type.kind
+    fits = kinds in (Kind.PRED, Kind.COMPLEX) or kinds in Kind.INTEGER | Kind.FLOAT
+    require(fits, "cannot reinterpret {} as {}", source, result)
+
+
 def require_signature(
     computation: Computation, parameters: Iterable[Shape], result: Shape | None = None
 ) -> Shape:

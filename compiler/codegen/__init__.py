@@ -1,0 +1,1 @@
+"""HLO to LLVM IR: schedule, buffer assignment, loop emission."""

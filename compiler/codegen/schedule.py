@@ -1,0 +1,147 @@
+"""Turns a module into a list of steps over buffers. Tuples vanish, and copies are made explicit."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from compiler.codegen.kernels import IN_PLACE
+from compiler.hlo.ir import Computation, Instruction, Module
+from compiler.hlo.ops.control import branches
+from compiler.hlo.printer import unique_names
+from compiler.hlo.shape import Shape, flatten
+from compiler.hlo.types import Array
+
+Role = Literal["argument", "result", "constant", "temporary"]
+
+
+@dataclass(eq=False)
+class Buffer:
+    name: str
+    shape: Shape
+    role: Role = "temporary"
+    literal: Array | None = None
+    merged_into: "Buffer | None" = None
+
+    @property
+    def home(self) -> "Buffer":
+        """The buffer that really holds this one's contents."""
+        return self if self.merged_into is None else self.merged_into.home
+
+
+@dataclass
+class Step:
+    """A kernel, or a copy if it has no instruction, or a loop or a switch if it has blocks."""
+
+    instruction: Instruction | None
+    reads: list[Buffer]
+    writes: list[Buffer]
+    blocks: list[list["Step"]] = field(default_factory=list)  # condition and body, or branches
+
+    def walk(self) -> Iterator["Step"]:
+        yield self
+        for block in self.blocks:
+            for step in block:
+                yield from step.walk()
+
+
+@dataclass
+class Schedule:
+    arguments: list[Buffer]
+    results: list[Buffer]
+    steps: list[Step]
+
+
+def _copy(source: Buffer, target: Buffer) -> Step:
+    return Step(None, [source], [target])
+
+
+class _Block:
+    """The steps of one run of one computation."""
+
+    def __init__(self, computation: Computation, arguments: Sequence[Any]) -> None:
+        self.steps: list[Step] = []
+        self.made: set[Buffer] = set()
+        self.names = unique_names(computation.instructions)
+        values = dict(zip(computation.parameters, arguments, strict=True))
+        for i in computation.live:
+            if i not in values:
+                values[i] = self._lower(i, [values[operand] for operand in i.operands])
+        self.results: list[Buffer] = flatten(values[computation.root])
+
+    def _new(self, i: Instruction) -> list[Buffer]:
+        leaves, name = i.shape.leaves(), self.names[i]
+        buffers = [Buffer(f"{name}{{{k}}}" if len(leaves) > 1 else name, s) for k, s in enumerate(leaves)]
+        self.made.update(buffers)
+        return buffers
+
+    def _lower(self, i: Instruction, operands: list[Any]) -> Any:
+        if i.opcode == "tuple":
+            return tuple(operands)
+        if i.opcode == "get-tuple-element":
+            return operands[0][i.attrs["index"]]
+        if i.opcode == "opt-barrier":
+            return operands[0]
+        if i.opcode == "constant":
+            pairs = zip(i.shape.leaves(), flatten(i.attrs["literal"]), strict=True)
+            return i.shape.nest(Buffer(self.names[i], s, "constant", literal) for s, literal in pairs)
+        outputs = self._new(i)
+        value = i.shape.nest(iter(outputs))
+        if i.opcode in ("while", "copy"):
+            self.steps += map(_copy, flatten(operands[0]), outputs)
+        if i.opcode == "while":
+            condition, body = _Block(i.attrs["condition"], [value]), _Block(i.attrs["body"], [value])
+            body.deliver(outputs)
+            self.steps.append(Step(i, condition.results, [], [condition.steps, body.steps]))
+        elif i.opcode == "conditional":
+            arms = [_Block(c, [x]) for c, x in zip(branches(i), operands[1:], strict=True)]
+            self.steps.append(Step(i, operands[:1], [], [arm.deliver(outputs) for arm in arms]))
+        elif i.opcode in IN_PLACE:
+            self.steps += map(_copy, operands, outputs)
+            scratch = self._new(i) if i.opcode == "sort" else []
+            self.steps.append(Step(i, outputs + operands[len(outputs) :], outputs + scratch))
+        elif i.opcode != "copy":
+            self.steps.append(Step(i, operands, outputs))
+        return value
+
+    def deliver(self, targets: Sequence[Buffer]) -> list[Step]:
+        """Have the results end up in `targets`, which in a loop's body are also its inputs."""
+        first_write: dict[Buffer, Step] = {}
+        written_at: dict[Buffer, int] = {}
+        last_read: dict[Buffer, int] = dict.fromkeys(self.results, len(self.steps))
+        for time, outer in enumerate(self.steps):
+            for step in outer.walk():
+                for buffer in step.reads:
+                    last_read[buffer.home] = max(last_read.get(buffer.home, -1), time)
+                for buffer in step.writes:
+                    first_write.setdefault(buffer.home, outer)
+                    written_at.setdefault(buffer.home, time)
+        saves, copies, wanted = [], [], set(targets)
+        for result, target in zip(self.results, targets, strict=True):
+            if result is target:
+                continue
+            if result in self.made and result in written_at:
+                time, read = written_at[result], last_read.get(target, -1)
+                # A copy of the target, made when the target is last needed, can be the target.
+                if read < time or (read == time and first_write[result].instruction is None):
+                    self.made.remove(result)
+                    result.merged_into = target
+                    continue
+            if result in wanted:  # another copy may overwrite it first
+                saves.append(_copy(result, Buffer(f"{result.name}.saved", result.shape)))
+                result = saves[-1].writes[0]
+            copies.append(_copy(result, target))
+        self.steps += saves + copies
+        return self.steps
+
+
+def schedule(module: Module) -> Schedule:
+    """Arguments and results are row-major, whatever layouts the module gives them."""
+
+    def boundary(prefix: str, role: Role, shapes: list[Shape]) -> list[Buffer]:
+        return [Buffer(f"{prefix}{k}", Shape(s.type, s.dims), role) for k, s in enumerate(shapes)]
+
+    arguments = boundary("arg", "argument", module.argument_shapes)
+    results = boundary("out", "result", module.result_shapes)
+    leaves = iter(arguments)
+    block = _Block(module.entry, [p.shape.nest(leaves) for p in module.entry.parameters])
+    return Schedule(arguments, results, block.deliver(results))

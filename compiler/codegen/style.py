@@ -1,0 +1,36 @@
+"""The ways in which the emitter can write the same program. LLVM sees only what we write."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Style:
+    straight: int = 0  # loop nests of up to this many iterations become straight-line code
+    vector_lanes: int = 1  # above 1, innermost loops use explicit vectors
+    linear: bool = False  # one flat loop, with coordinates by division
+    column_major: bool = False  # the first dimension varies fastest
+    backward: bool = False  # loops whose order does not matter count down
+    runtime_trips: bool = False  # trip counts are loaded, so the optimizer cannot know them
+    test_first: bool = False  # loops test at the top
+    index_bits: int = 64
+    branches: bool = False  # branches in place of selects
+    expand_intrinsics: bool = False  # min, max, abs and saturating converts are spelt out
+    float_minmax: bool = False  # llvm.maximum and llvm.minimum, which old back ends lack
+    native_half: bool = False  # f16 converts through LLVM's `half`, not through integer code
+    stack_slots: bool = False  # loop state lives in allocas, not phis
+    stack_bytes: int = 256  # temporaries up to this size are allocas
+    outline: bool = False  # each kernel is its own function
+    noalias: bool = True
+    inbounds: bool = True
+    wrap_flags: bool = True  # nuw and nsw on index arithmetic
+    aligned: bool = True  # `align` and `dereferenceable` on pointers
+    fast_math: str = "off"  # a key of FAST_MATH_FLAGS
+
+
+# On float add, subtract, multiply and divide.
+FAST_MATH_FLAGS = {
+    "off": "",
+    "contract": "contract",
+    "reassoc": "reassoc nsz arcp contract",
+    "fast": "fast",
+}

@@ -1,0 +1,116 @@
+"""Elements of the ops that fold many values into one. All fold first to last."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from compiler.codegen.arithmetic import arithmetic
+from compiler.codegen.conversion import convert
+from compiler.codegen.elements import Element, Elements, rule
+from compiler.codegen.index import SCALAR, Coordinate, Index, Truth
+from compiler.codegen.loops import State
+from compiler.codegen.movement import guarded, unpadded
+from compiler.codegen.values import Value, register_type
+from compiler.hlo.attributes import Window
+from compiler.hlo.ir import Instruction
+from compiler.hlo.ops.linalg import accumulator_type, dot_axes
+from compiler.hlo.shape import Dims, inverse, other_axes, pick
+
+Place = Sequence[Coordinate]
+
+
+def _placed(values: Place, axes: Dims) -> list[Coordinate]:
+    """Coordinates that are listed in the order of `axes`, in the array's own order."""
+    return [values[k] for k in inverse(axes)]
+
+
+def _fold(e: Elements, i: Instruction, dims: Dims, read: Callable[[Place], list[Value]]) -> Element:
+    inits = [e.at(init, SCALAR) for init in i.operands[len(i.operands) // 2 :]]
+    totals = e.loops.nest(dims, lambda at, so_far: e.apply(i.attrs["to_apply"], [*so_far, *read(at)]), inits)
+    return tuple(totals) if i.shape.is_tuple else totals[0]
+
+
+@rule("reduce")
+def _reduce(e: Elements, i: Instruction, index: Index) -> Element:
+    arrays, axes = i.operands[: len(i.operands) // 2], tuple(sorted(i.attrs["dimensions"]))
+    order, outer = other_axes(arrays[0].shape.rank, axes) + axes, e.loops.coordinates(index)
+
+    def read(inner: Place) -> list[Value]:
+        return [e.of(x, _placed((*outer, *inner), order)) for x in arrays]
+
+    return _fold(e, i, pick(arrays[0].dims, axes), read)
+
+
+def window_place(
+    e: Elements, window: Sequence[Window], position: Place, within: Place, dims: Dims
+) -> tuple[Truth, list[Coordinate]]:
+    padded = [
+        e.loops.add(e.loops.scale(p, w.stride), e.loops.scale(k, w.dilation))
+        for w, p, k in zip(window, position, within, strict=True)
+    ]
+    return unpadded(e, padded, [w.padding for w in window], dims)
+
+
+@rule("reduce-window")
+def _reduce_window(e: Elements, i: Instruction, index: Index) -> Element:
+    count, window, position = len(i.operands) // 2, i.attrs["window"], e.loops.coordinates(index)
+
+    def read(within: Place) -> list[Value]:
+        inside, at = window_place(e, window, position, within, i.operands[0].dims)
+        pairs = zip(i.operands[:count], i.operands[count:], strict=True)
+        return [guarded(e, inside, x, at, partial(e.at, init, SCALAR)) for x, init in pairs]
+
+    return _fold(e, i, tuple(w.size for w in window), read)
+
+
+def _zero(scalar: str) -> Value:
+    return Value(scalar, "zeroinitializer")
+
+
+def _sum_products(
+    e: Elements, i: Instruction, dims: Dims, factors: Callable[[Place], Sequence[Value]]
+) -> Value:
+    f, type_ = e.f, accumulator_type(i)
+
+    def step(at: Place, so_far: State) -> State:
+        pairs = zip(factors(at), i.operands, strict=True)
+        product = arithmetic(f, "multiply", type_, *(convert(f, v, x.type, type_) for v, x in pairs))
+        return [arithmetic(f, "add", type_, so_far[0], product)]
+
+    (total,) = e.loops.nest(dims, step, [_zero(register_type(type_))])
+    return convert(f, total, type_, i.type)
+
+
+@rule("dot")
+def _dot(e: Elements, i: Instruction, index: Index) -> Element:
+    lhs, rhs = dot_axes(i, 0), dot_axes(i, 1)
+    at, batch = e.loops.coordinates(index), len(lhs[0])
+    outer = at[: batch + len(lhs[1])], at[:batch] + at[batch + len(lhs[1]) :]
+
+    def factors(inner: Place) -> list[Value]:
+        sides = zip(i.operands, outer, (lhs, rhs), strict=True)
+        return [e.of(x, _placed((*known, *inner), sum(axes, ()))) for x, known, axes in sides]
+
+    return _sum_products(e, i, pick(i.operands[0].dims, lhs[2]), factors)
+
+
+@rule("convolution")
+def _convolution(e: Elements, i: Instruction, index: Index) -> Element:
+    (lhs, rhs), labels, window, loops = i.operands, i.attrs["dim_labels"], i.attrs["window"], e.loops
+    batch, output, *position = (loops.coordinates(index)[axis] for axis in labels.output)
+    outputs, inputs, *taps = pick(rhs.dims, labels.kernel)
+    first_feature: Coordinate = 0
+    if (groups := i.attrs["feature_group_count"]) > 1:
+        first_feature = loops.scale(loops.divide(output, outputs // groups), inputs)
+    if (groups := i.attrs["batch_group_count"]) > 1:
+        group = loops.divide(output, outputs // groups)
+        batch = loops.add(loops.scale(group, i.dims[labels.output[0]]), batch)
+
+    def factors(inner: Place) -> list[Value]:
+        *within, feature = inner
+        inside, at = window_place(e, window, position, within, pick(lhs.dims, labels.input[2:]))
+        place = _placed((batch, loops.add(first_feature, feature), *at), labels.input)
+        tap = [loops.subtract(w.size - 1, k) if w.reversed else k for w, k in zip(window, within, strict=True)]
+        value = guarded(e, inside, lhs, place, partial(_zero, register_type(lhs.type)))
+        return [value, e.of(rhs, _placed((output, feature, *tap), labels.kernel))]
+
+    return _sum_products(e, i, (*taps, inputs), factors)
