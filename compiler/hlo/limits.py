@@ -7,4 +7,5 @@ ARRAY_BYTES = 1 << 30
 TOTAL_BYTES = 4 << 30  # all arrays of a program together
 INLINED_INSTRUCTIONS = 1_000_000  # with every call counted as its body
 BUFFERS = 1000  # argument and result arrays of compiled code
+FFT_PRIME = 2048  # the largest prime factor of an fft length, in compiled code
 LOOP_STEPS = 100_000  # iterations of all loops in one interpretation

@@ -1,0 +1,115 @@
+"""Links object files with the guest program, and runs them under qemu-user."""
+
+import ctypes
+import os
+import re
+import struct
+import subprocess
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
+from functools import cache
+from typing import Any
+
+import llvmlite.binding as llvm
+
+from compiler.toolchain import cpus, guest
+from compiler.toolchain.bundled import Bundled
+from compiler.toolchain.jit import Call
+from compiler.toolchain.llvm import BadIrError, ToolCrashError
+from compiler.toolchain.options import LlvmOptions
+from compiler.toolchain.tools import run_tool, start_tool
+
+_MESSAGE = struct.Struct("<qdd")
+_USUAL_ARITY = 32
+
+
+@cache
+def guest_object(arch: str, hard_float: bool = True, arity: int = _USUAL_ARITY) -> bytes:
+    llvm.initialize_all_targets()
+    llvm.initialize_all_asmparsers()
+    bundled = Bundled({True: "lp64d", False: "lp64"}[hard_float] if arch == "riscv64" else "")
+    options = LlvmOptions(opt=0, arch=arch, cpu=cpus.BASELINE[arch])
+    return bundled.emit(bundled.parse(guest.guest_ir(arch, arity), options), options)
+
+
+@cache
+def _library_function(number: int) -> Any:
+    name, scalar, arity = guest.LIBRARY[number - 1]
+    type_ = ctypes.c_float if scalar == "float" else ctypes.c_double
+    function = ctypes.CFUNCTYPE(type_, *[type_] * arity)((name, ctypes.CDLL("libm.so.6")))
+    return lambda *arguments: function(*arguments[:arity])
+
+
+@cache
+def qemu_version(arch: str) -> tuple[int, ...]:
+    described = subprocess.run([str(cpus.emulator(arch)), "--version"], capture_output=True, text=True, check=False)
+    return tuple(map(int, re.findall(r"\d+", described.stdout.partition("version")[2])[:3]))
+
+
+def qemu_cpu(options: LlvmOptions) -> str:
+    bits = options.vector_bits or 128
+    if options.arch == "aarch64":
+        return f"max,sve-default-vector-length={bits // 8}"
+    if options.arch == "riscv64":
+        half = "zfh" if qemu_version(options.arch) >= (8, 1) else "Zfh"
+        return f"rv64,v=true,vlen={bits},vext_spec=v1.0,{half}=true"
+    return "max"
+
+
+class Emulated:
+    """A linked program, in a file that has no name and so cannot be left behind."""
+
+    def __init__(self, objects: Sequence[bytes], helpers: bytes, options: LlvmOptions, arity: int) -> None:
+        # A release's default float ABI shows in the object's header, and the guest must share it.
+        hard_float = options.arch != "riscv64" or bool(objects[0][48] & 0x6)
+        runtime = [guest_object(options.arch, hard_float, max(arity, _USUAL_ARITY))]
+        runtime += [helpers] if options.arch == "x86_64" == cpus.HOST_ARCH else []
+        with ExitStack() as stack:
+            paths = [stack.enter_context(_MemoryFile(code)).path for code in (*runtime, *objects)]
+            try:
+                image = run_tool([str(cpus.linker()), "-static", "--threads=1", "-o", "-", *paths])
+            except ToolCrashError:
+                raise BadIrError("the code cannot be linked") from None
+        self._image, self._options = image, options
+
+    def run(self, calls: Sequence[Call]) -> list[bytes]:
+        options = self._options
+        with _MemoryFile(self._image) as program:
+            command = [str(cpus.emulator(options.arch)), "-cpu", qemu_cpu(options), program.path]
+            with suppress(BrokenPipeError, EOFError), start_tool(command) as process:
+                return [_exchange(process, call) for call in calls]
+        raise ToolCrashError(process.wait(), "qemu")
+
+
+class _MemoryFile:
+    def __init__(self, contents: bytes) -> None:
+        self._file = os.fdopen(os.memfd_create("code"), "wb")
+        self._file.write(contents)
+        self._file.flush()
+        self.path = f"/proc/{os.getpid()}/fd/{self._file.fileno()}"
+
+    def __enter__(self) -> "_MemoryFile":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._file.close()
+
+
+def _exchange(process: subprocess.Popen[bytes], call: Call) -> bytes:
+    assert process.stdin and process.stdout
+    to_guest, from_guest = process.stdin, process.stdout
+
+    def receive(size: int) -> bytes:
+        if len(data := from_guest.read(size)) < size:
+            raise EOFError
+        return data
+
+    header = (int(call.entry.removeprefix("entry")), len(call.offsets), call.frame_bytes, len(call.frames))
+    reply = struct.pack(f"<{4 + len(call.offsets)}q", *header, *call.offsets) + call.frames
+    while True:
+        to_guest.write(reply)
+        to_guest.flush()
+        number, *arguments = _MESSAGE.unpack(receive(_MESSAGE.size))
+        if number == 0:
+            return receive(len(call.frames))
+        reply = struct.pack("<d", _library_function(number)(*arguments))

@@ -1,0 +1,65 @@
+"""What to ask of LLVM."""
+
+from dataclasses import dataclass, replace
+
+from compiler.toolchain import cpus
+from compiler.toolchain.cpus import HOST_ARCH, Execution
+
+NO_PASSES = "none"
+
+
+@dataclass(frozen=True)
+class LlvmOptions:
+    opt: int = 3
+    passes: str = ""  # as `opt -passes` takes them; empty for the level's own, or NO_PASSES
+    arch: str = HOST_ARCH
+    cpu: str = cpus.BASELINE[HOST_ARCH]
+    features: str = ""
+    vector_bits: int = 0  # the length of scalable vectors, or on x86 the preferred vector width
+    known_length: bool = False  # the compiler is told that length
+    flags: tuple[str, ...] = ()
+
+    @property
+    def triple(self) -> str:
+        return f"{self.arch}-unknown-linux-gnu"
+
+    @property
+    def all_features(self) -> str:
+        base = [cpus.RISCV_BASE] if self.arch == "riscv64" else []
+        if base and self.known_length and self.vector_bits:
+            base.append(f"+zvl{self.vector_bits}b")
+        return ",".join([*base, self.features]).strip(",")
+
+    @property
+    def pipeline(self) -> str:
+        return self.passes or f"default<O{self.opt}>"
+
+    @property
+    def all_flags(self) -> tuple[str, ...]:
+        # A forced vector width would otherwise count as leave to reorder strict float sums.
+        forced = any(flag.startswith("-force-vector-") for flag in self.flags)
+        return (*self.flags, "-hints-allow-reordering=false") if forced else self.flags
+
+    @property
+    def execution(self) -> Execution:
+        return cpus.execution(self.arch, self.cpu, self.features)
+
+    def on_host(self) -> "LlvmOptions":
+        host = cpus.default_cpu(HOST_ARCH, 15)
+        return replace(self, arch=HOST_ARCH, cpu=host.name, features="", vector_bits=0)
+
+
+def for_target(ir: str, options: LlvmOptions, data_layout: str) -> str:
+    """Complete the emitter's IR. IR that has been through LLVM is complete already."""
+    if "\ntarget triple" in ir:
+        return ir
+    attributes = "nounwind"
+    if options.vector_bits and options.arch == "x86_64":
+        attributes += f' "prefer-vector-width"="{options.vector_bits}"'
+    elif options.vector_bits and options.known_length:
+        scale = options.vector_bits // (128 if options.arch == "aarch64" else 64)
+        attributes += f" vscale_range({scale},{scale})"
+    elif options.vector_bits and options.arch == "aarch64":
+        attributes += " vscale_range(1,16)"
+    header = f'target datalayout = "{data_layout}"\ntarget triple = "{options.triple}"\n'
+    return f"{header}\n{ir}\nattributes #0 = {{ {attributes} }}\n"

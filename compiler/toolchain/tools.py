@@ -1,0 +1,70 @@
+"""Another LLVM build, through its `opt` and `llc` programs."""
+
+import math
+import os
+import re
+import resource
+import signal
+import subprocess
+from collections.abc import Sequence
+from pathlib import Path
+
+from compiler.toolchain.llvm import BadIrError, Handle, ToolCrashError
+from compiler.toolchain.options import LlvmOptions, for_target
+
+
+def start_tool(command: Sequence[str]) -> subprocess.Popen[bytes]:
+    """The program shares our standard error, and gets the CPU time that is left on our timer."""
+    process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    if seconds := math.ceil(signal.getitimer(signal.ITIMER_PROF)[0]):
+        resource.prlimit(process.pid, resource.RLIMIT_CPU, (seconds, seconds + 1))
+    return process
+
+
+def run_tool(command: Sequence[str], given: bytes = b"") -> bytes:
+    process = start_tool(command)
+    output, _ = process.communicate(given)
+    if process.returncode:
+        raise ToolCrashError(process.returncode, Path(command[0]).name)
+    return output
+
+
+def target_flags(options: LlvmOptions) -> list[str]:
+    features = [f"-mattr={options.all_features}"] if options.all_features else []
+    return [f"-mtriple={options.triple}", f"-mcpu={options.cpu}", *features]
+
+
+class Tools:
+    def __init__(self, folder: str) -> None:
+        self._opt, self._llc = (os.path.join(folder, "bin", name) for name in ("opt", "llc"))
+        self._flags: tuple[str, ...] = ()
+        self._layouts: dict[str, str] = {}
+
+    def set_flags(self, flags: tuple[str, ...]) -> None:
+        self._flags = flags
+
+    def print_flags(self) -> None:
+        os.write(1, run_tool([self._opt, "-help-hidden"]))
+
+    def parse(self, ir: str, options: LlvmOptions) -> Handle:
+        if options.arch not in self._layouts:  # before release 18, `opt` does not work it out
+            command = [self._llc, *target_flags(options), "-stop-after=finalize-isel", "-o", "-"]
+            described = run_tool(command, b"define void @f() { ret void }").decode()
+            if not (layout := re.search(r'target datalayout = "(.*)"', described)):
+                raise BadIrError(f"{self._llc} gave no data layout")
+            self._layouts[options.arch] = layout[1]
+        return for_target(ir, options, self._layouts[options.arch])
+
+    def optimize(self, module: Handle, options: LlvmOptions) -> Handle:
+        command = [self._opt, "-S", f"-passes={options.pipeline}", *target_flags(options)]
+        text = run_tool([*command, *self._flags], module.encode()).decode()
+        # `opt` writes its -mcpu into the IR, where it would overrule the one given to `llc`.
+        return re.sub(r' "target-(?:cpu|features)"="[^"]*"', "", text)
+
+    def text(self, module: Handle) -> str:
+        return str(module)
+
+    def emit(self, module: Handle, options: LlvmOptions, assembly: bool = False) -> bytes:
+        output = ["-relocation-model=pic", f"-filetype={'asm' if assembly else 'obj'}", "-o", "-"]
+        command = [self._llc, f"-O{options.opt}", *target_flags(options), *output]
+        return run_tool([*command, *self._flags], module.encode())
