@@ -32,17 +32,18 @@ def _reunite(context: Context, shape: Shape, parts: Sequence[tuple[Array, Value]
 
 
 def _while(context: Context, i: Instruction, state: Value) -> Value:
-    running = np.arange(max(map(len, flatten(state)), default=1))
+    batch = max(map(len, flatten(state)), default=1)
+    running = np.arange(batch)
     finished: list[tuple[Array, Value]] = []
     while True:
-        with context.on_rows(running):
+        with context.on_rows(running, batch):
             going = context.decide(context.call(i.attrs["condition"], [state]))
-            if not going.any() or not context.take_step():
-                return _reunite(context, i.shape, [*finished, (running, state)])
-        if not going.all():
+        if going.any() and not going.all():
             finished.append((running[~going], _take(state, ~going)))
             running, state = running[going], _take(state, going)
-        with context.on_rows(running):
+        with context.on_rows(running, batch):
+            if not going.any() or not context.take_step():
+                return _reunite(context, i.shape, [*finished, (running, state)])
             state = context.call(i.attrs["body"], [state])
 
 
@@ -55,7 +56,7 @@ def _conditional(context: Context, i: Instruction, selector: Array, *operands: V
         if len(rows) == len(taken):
             return context.call(branch, [operands[number]])
         if len(rows):
-            with context.on_rows(rows):
+            with context.on_rows(rows, len(taken)):
                 parts.append((rows, context.call(branch, [_take(operands[number], rows)])))
     return _reunite(context, i.shape, parts)
 

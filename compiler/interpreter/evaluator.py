@@ -41,8 +41,9 @@ class Interpreter:
     def __init__(self, steps: int = limits.LOOP_STEPS) -> None:
         self.step_limit = steps
         self.steps = 0
-        # How the current batch came from the program's: rows chosen, or each row repeated.
-        self.row_maps: list[Array | int] = []
+        # How the current batch came from the program's. At each step, either the rows that were
+        # chosen or how often each was repeated, and the size of the batch before.
+        self.row_maps: list[tuple[Array | int, int]] = []
 
     def run(self, module: Module, arguments: Sequence[Array], batch: int) -> list[Array]:
         """From the leaves of the arguments to the leaves of the result, all batched."""
@@ -70,10 +71,11 @@ class Interpreter:
 
     def apply(self, computation: Computation, arrays: Sequence[Array]) -> list[Array]:
         """Apply a scalar computation at each place of same-shaped arrays."""
+        arrays = one_batch(arrays)
         shape = arrays[0].shape
         if not arrays[0].size:
             return [np.empty(shape, leaf.type.dtype) for leaf in computation.root.shape.leaves()]
-        self.row_maps.append(math.prod(shape[1:]))
+        self.row_maps.append((math.prod(shape[1:]), shape[0]))
         results = flatten(self.call(computation, [x.reshape(-1) for x in arrays]))
         self.row_maps.pop()
         return [with_batch(x, arrays[0].size).reshape(shape) for x in results]
@@ -97,8 +99,8 @@ class Interpreter:
         return choice
 
     @contextmanager
-    def on_rows(self, rows: Array | int) -> Iterator[None]:
-        self.row_maps.append(rows)
+    def on_rows(self, rows: Array, batch: int) -> Iterator[None]:
+        self.row_maps.append((rows, batch))
         yield
         self.row_maps.pop()
 

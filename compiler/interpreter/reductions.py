@@ -121,7 +121,7 @@ def combine_at(
     flat = [x.flatten() for x in arrays]
     for now in np.split(by_turn, np.cumsum(np.bincount(turns))[:-1]) if len(order) else ():
         at, update = places[now], (rows[now], columns[now])
-        with context.on_rows(rows[now]):
+        with context.on_rows(rows[now], len(offsets)):
             new = context.apply(combiner, [*(x[at] for x in flat), *(u[update] for u in updates)])
         for k, values in enumerate(new):
             flat[k], values = context.alike(flat[k], values)
@@ -158,7 +158,7 @@ def _scatter(context: Context, i: Instruction, *operands: Array) -> Value:
     return one_or_tuple(combine_at(context, i.attrs["to_apply"], operands[:count], offsets, updates))
 
 
-def selected_offsets(context: Context, i: Instruction, x: Array) -> Array:
+def selected_offsets(context: Context, i: Instruction, x: Array, backward: bool = False) -> Array:
     """The element that each window of a select-and-scatter picks, or -1 if it is all padding."""
     places = np.arange(math.prod(i.dims)).reshape(1, *i.dims)
     candidates = _window_rows(places, np.array([-1]), i)
@@ -166,13 +166,13 @@ def selected_offsets(context: Context, i: Instruction, x: Array) -> Array:
     if x.size == 0:
         return chosen
     flat, rows = x.reshape(len(x), -1), np.arange(len(x))[:, None]
-    for k in range(candidates.shape[2]):
+    for k in range(candidates.shape[2])[:: -1 if backward else 1]:
         candidate = np.broadcast_to(candidates[:, :, k], chosen.shape)
         stays = candidate < 0
         contest = np.nonzero((chosen >= 0) & ~stays)
         if len(contest[0]):
             pair = [flat[rows, offsets][contest] for offsets in (chosen, candidate)]
-            with context.on_rows(contest[0]):
+            with context.on_rows(contest[0], len(x)):
                 stays[contest] = context.decide(context.apply(i.attrs["select"], pair)[0])
         chosen = np.where(stays, chosen, candidate)
     return chosen

@@ -10,8 +10,6 @@ from contextlib import ExitStack, suppress
 from functools import cache
 from typing import Any
 
-import llvmlite.binding as llvm
-
 from compiler.toolchain import cpus, guest
 from compiler.toolchain.bundled import Bundled
 from compiler.toolchain.jit import Call
@@ -25,8 +23,6 @@ _USUAL_ARITY = 32
 
 @cache
 def guest_object(arch: str, hard_float: bool = True, arity: int = _USUAL_ARITY) -> bytes:
-    llvm.initialize_all_targets()
-    llvm.initialize_all_asmparsers()
     bundled = Bundled({True: "lp64d", False: "lp64"}[hard_float] if arch == "riscv64" else "")
     options = LlvmOptions(opt=0, arch=arch, cpu=cpus.BASELINE[arch])
     return bundled.emit(bundled.parse(guest.guest_ir(arch, arity), options), options)

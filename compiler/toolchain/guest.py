@@ -16,12 +16,15 @@ LIBRARY = [
     for name in names.split()
     for suffix, scalar in (("", "double"), ("f", "float"))
 ]
-# The instruction, the registers for the result, the call's number and its arguments, and the numbers
-# of read, write, mmap and exit.
+# Machine code for `system(six arguments, number, number)`, since the bundled LLVM can assemble only
+# for the host; then the numbers of read, write, mmap and exit.
 _SYSTEM_CALLS = {
-    "x86_64": ("syscall", "rax rax rdi rsi rdx r10 r8 r9", "~{rcx},~{r11},", (0, 1, 9, 60)),
-    "aarch64": ("svc #0", "x0 x8 x0 x1 x2 x3 x4 x5", "", (63, 64, 222, 93)),
-    "riscv64": ("ecall", "x10 x17 x10 x11 x12 x13 x14 x15", "", (63, 64, 222, 93)),
+    # mov r10, rcx; mov rax, [rsp + 8]; syscall; ret
+    "x86_64": ("4989ca 488b442408 0f05 c3", (0, 1, 9, 60)),
+    # mov x8, x6; svc #0; ret
+    "aarch64": ("e80306aa 010000d4 c0035fd6", (63, 64, 222, 93)),
+    # ecall; ret
+    "riscv64": ("73000000 67800000", (63, 64, 222, 93)),
 }
 
 _MEMORY = """
@@ -98,8 +101,8 @@ define {scalar} @ldexp{suffix}({scalar} %x, i32 %power) #0 {{
 
 def guest_ir(arch: str, arity: int) -> str:
     """Each entry is called with `arity` pointers, and ignores those that it has no use for."""
-    instruction, registers, clobbers, (read, write, map_, exit_) = _SYSTEM_CALLS[arch]
-    constraints = "=" + "".join(f"{{{r}}}," for r in registers.split()) + clobbers + "~{memory}"
+    machine_code, (read, write, map_, exit_) = _SYSTEM_CALLS[arch]
+    code = [f"i8 {byte}" for byte in bytes.fromhex(machine_code)]
     pointers = "".join(
         f"  %at{k} = getelementptr i64, ptr @offsets, i64 {k}\n"
         f"  %offset{k} = load i64, ptr %at{k}\n"
@@ -113,8 +116,10 @@ def guest_ir(arch: str, arity: int) -> str:
 @offsets = internal global [{arity} x i64] zeroinitializer
 @message = internal global [4 x i64] zeroinitializer
 
+@trap = internal constant [{len(code)} x i8] [{", ".join(code)}], section ".text.trap", align 4
+
 define internal i64 @system(i64 %n, i64 %a, i64 %b, i64 %c, i64 %d, i64 %e) #0 {{
-  %result = call i64 asm sideeffect "{instruction}", "{constraints}"(i64 %n, i64 %a, i64 %b, i64 %c, i64 %d, i64 %e, i64 0)
+  %result = call i64 @trap(i64 %a, i64 %b, i64 %c, i64 %d, i64 %e, i64 0, i64 %n, i64 %n)
   ret i64 %result
 }}
 define internal void @transfer(i64 %call, i64 %file, ptr %data, i64 %size) #0 {{

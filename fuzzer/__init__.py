@@ -1,0 +1,1 @@
+"""The hunt: generate, check, confirm, reduce, blame, group, store."""

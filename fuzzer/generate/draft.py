@@ -1,0 +1,255 @@
+"""A computation under construction, with the value of each instruction on every input."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from random import Random
+
+import numpy as np
+
+from compiler.hlo import builder as b
+from compiler.hlo.ir import Computation, Instruction, post_order
+from compiler.hlo.shape import Dims, Shape
+from compiler.hlo.types import PRED, TYPES, Array, ElementType, Kind
+from compiler.interpreter.context import Value
+from fuzzer.generate.policy import Policy, weighted
+from fuzzer.generate.values import Flavour, draw
+from fuzzer.oracle.allowed import errors, is_plain, value_of
+from fuzzer.oracle.evaluator import Oracle
+
+_STEPS = 400
+_ATTEMPTS = 4  # for each instruction wanted
+_TABLE = 512  # the most elements in a constant that is not a pattern
+_MOST_UNDETERMINED = 0.15
+
+
+@dataclass(frozen=True)
+class Move:
+    """One way to build on a value. `build` gives None if it finds that it cannot."""
+
+    build: Callable[["Draft", Instruction], Instruction | None]
+    kinds: Kind
+    rank: int  # the least that the value must have
+    scalar: bool  # it works within a scalar computation
+
+
+MOVES: dict[str, Move] = {}
+Build = Callable[["Draft", Instruction], Instruction | None]
+
+
+def move(kinds: Kind = Kind.ANY, rank: int = 0, scalar: bool = False) -> Callable[[Build], Build]:
+    """Register a move under the function's name, which `policy.py` gives a weight."""
+
+    def register(build: Build) -> Build:
+        MOVES[build.__name__.rstrip("_")] = Move(build, kinds, rank, scalar)
+        return build
+
+    return register
+
+
+class Draft:
+    def __init__(self, rng: Random, policy: Policy, outer: "Draft | None" = None) -> None:
+        self.rng, self.policy, self.outer = rng, policy, outer
+        self.count = len(policy.integer_rows)
+        self.bits: np.random.PCG64 = outer.bits if outer else np.random.PCG64(rng.getrandbits(64))
+        self.oracle = Oracle(policy.scope.freedoms, self.count, _STEPS)
+        self.values: dict[Instruction, Value] = {}
+        self.arguments: dict[Instruction, Array] = {}
+        self.pool: list[Instruction] = []  # what later instructions may use
+        self.ends: list[Instruction] = []  # what none does yet
+        self.kept: set[Instruction] = set()
+        self._menus: dict[tuple[Kind, int, bool], dict[str, float]] = outer._menus if outer else {}
+
+    def chance(self, probability: float) -> bool:
+        return self.rng.random() < probability
+
+    def value(self, i: Instruction) -> Value:
+        if i not in self.values:
+            self.values[i] = self.oracle.evaluate(i, [self.value(operand) for operand in i.operands])
+        return self.values[i]
+
+    def type(self, kinds: Kind = Kind.ANY, fits: Callable[[ElementType], bool] = bool) -> ElementType | None:
+        options = {t: w for t, w in self.policy.types.items() if t.kind in kinds and fits(t)}
+        return weighted(self.rng, options) if options else None
+
+    def index_type(self) -> ElementType:
+        return self.type(Kind.INTEGER, lambda t: t.bits >= 8) or TYPES["s32"]
+
+    def _array(self, shape: Shape, flavour: Flavour | None = None) -> Array:
+        rows = self.policy.float_rows if shape.type.is_inexact else self.policy.integer_rows
+        return draw(self.bits, shape.type, shape.dims, [self.rng.choice(rows) if flavour is None else flavour])[0, ...]
+
+    def argument(self, shape: Shape, data: Array | None = None) -> Instruction:
+        """A new parameter, or where there can be none, a constant."""
+        if self.outer or (self.chance(self.policy.constant_arguments) and shape.size <= _TABLE):
+            return self.constant(shape) if data is None else b.constant(data[0, ...])
+        if data is None:
+            rows = self.policy.float_rows if shape.type.is_inexact else self.policy.integer_rows
+            data = draw(self.bits, shape.type, shape.dims, rows)
+        parameter = b.parameter(len(self.arguments), shape)
+        self.arguments[parameter], self.values[parameter] = data, self.oracle.admit(data)
+        return parameter
+
+    def integers(self, shape: Shape, low: int, high: int) -> Array:
+        """For every input, values in [low, high], wrapped to the type."""
+        raw = self.bits.random_raw((self.count, *shape.dims)) % np.uint64(high - low + 1)
+        return np.asarray((raw.astype(np.int64) + low).astype(shape.type.dtype))
+
+    def constant(self, shape: Shape, like: Instruction | None = None, data: Array | None = None) -> Instruction:
+        """Filled from `data`, or with values that `like` takes, or from the pools."""
+        form = weighted(self.rng, self.policy.constants)
+        if data is None:
+            flavour = self.rng.choice((Flavour.SMALL, Flavour.SMALL, None))
+            flavour = Flavour.EDGES if shape.type.is_integer and self.chance(0.3) else flavour
+            data = self._array(shape.with_dims([min(max(shape.size, 2), _TABLE)]), flavour)
+            # Only exact values are the same on every machine.
+            if form == "observed" and like and like.shape.size and is_plain(seen := self.value(like)):
+                data = seen[self.rng.randrange(len(seen))].reshape(-1)
+        data = data.reshape(-1)
+        if form in ("splat", "observed") or not 1 < shape.size <= _TABLE:
+            one = data[self.rng.randrange(data.size), ...]
+            return b.broadcast(b.constant(one.copy()), shape.dims)
+        if form == "one_differs":
+            data = data[(np.arange(shape.size) == self.rng.randrange(shape.size)) % len(data)]
+        period = self.rng.choice((2, 2, 2, 3, 4)) if form == "periodic" else shape.size
+        return b.constant(np.resize(data[:period], shape.dims))
+
+    def small_constant(self, shape: Shape, low: int, high: int) -> Instruction:
+        return self.constant(shape, data=self.integers(shape.with_dims([16]), low, high))
+
+    def partner(self, x: Instruction, shape: Shape | None = None) -> Instruction:
+        """Another operand to go with `x`, by default of its shape."""
+        shape = shape or x.shape
+        source = weighted(self.rng, self.policy.partners)
+        if source == "relative":
+            near = [x, *x.operands, *x.operands, *(y for operand in x.operands for y in operand.operands)]
+            if found := [y for y in near if y.shape == shape]:
+                return self.rng.choice(found)
+        if source in ("relative", "any"):
+            found = [y for y in self.pool if y is not x and y.dims in (shape.dims, ())]
+            same = [y for y in found if y.type is shape.type]
+            if found:
+                return self.fit(self.rng.choice(same if same and self.chance(0.7) else found), shape)
+        if source == "constant":
+            return self.constant(shape, x if x.type is shape.type else None)
+        if shape.dims and self.chance(0.2):  # the same along some axes
+            axes = [axis for axis in range(shape.rank) if self.chance(0.4)]
+            return b.broadcast(self.argument(shape.with_dims(shape.dims[a] for a in axes)), shape.dims, axes)
+        return self.argument(shape)
+
+    def fit(self, x: Instruction, shape: Shape) -> Instruction:
+        """`x`, made to have `shape` by cutting or repeating it."""
+        x, size = b.convert(x, shape.type), shape.size
+        if not x.dims or x.dims == shape.dims:
+            return b.broadcast(x, shape.dims, range(x.shape.rank))
+        if x.shape.size == 0:
+            return self.constant(shape)
+        if x.shape.size != size:
+            x = b.reshape(x, [x.shape.size])
+            if (copies := math.ceil(size / x.shape.size)) > 1:
+                x = b.reshape(b.broadcast(x, (copies, *x.dims), [1]), [copies * x.shape.size])
+            x = b.slice_axis(x, 0, 0, size)
+        return b.reshape(x, shape.dims)
+
+    def predicate(self, x: Instruction) -> Instruction:
+        """A mask of the dimensions of `x`."""
+        same = [y for y in self.pool if y.dims == x.dims]
+        y = self.rng.choice(same) if same and self.chance(0.4) else x
+        if y.type is PRED:
+            return y
+        directions = ("EQ", "NE") if y.type.is_complex else ("LT", "GT", "LE", "GE") * 3 + ("EQ", "NE")
+        other = b.full(0, y.shape) if self.chance(0.2) else self.partner(y)
+        return b.compare(self.rng.choice(directions), y, other)
+
+    def step(self, x: Instruction, scalar: bool = False, name: str | None = None) -> tuple[str, Instruction | None]:
+        """Make one move on `x`, and say which."""
+        key = x.type.kind, min(x.shape.rank, 2), scalar
+        if key not in self._menus:
+            fitting = ((name, MOVES[name], weight) for name, weight in self.policy.moves.items())
+            self._menus[key] = {
+                name: weight for name, m, weight in fitting if key[0] in m.kinds and key[1] >= m.rank and m.scalar >= scalar
+            }
+        if name not in self._menus[key]:
+            name = weighted(self.rng, self._menus[key])
+        return name, MOVES[name].build(self, x)
+
+    def varied(self, x: Instruction, steps: int = 1) -> Instruction:
+        """A few elementwise moves on `x`, ending in its own shape."""
+        y = x
+        for _ in range(steps):
+            new = self.step(y, scalar=True)[1]
+            y = new if new and new.dims == x.dims else y
+        return b.convert(y, x.type)
+
+    def _is_informative(self, i: Instruction) -> bool:
+        result = self.value(i)
+        if result.size == 0:
+            return True
+        if not is_plain(result) and np.isinf(errors(result)).mean() > _MOST_UNDETERMINED:
+            return False
+        value = value_of(result)
+        if i.type.is_inexact and np.isfinite(value).mean() < 0.5:
+            return False
+        # A result that hardly ever varies would hide the work before it.
+        same = np.count_nonzero(value == value.flat[0])
+        return bool(value.size < 8 or same < value.size * 0.95 or not is_plain(result))
+
+    def accept(self, i: Instruction) -> bool:
+        """Keep `i` if it is within the policy and the oracle can still judge it."""
+        new = [y for y in post_order([i]) if y not in self.kept]
+        scope, inner = self.policy.scope, [z for y in new for c in y.called() for z in c.instructions]
+        for y in new + inner:
+            if y.opcode in scope.without_ops or y.type.name in scope.without_types or y.shape.size > 4 * self.policy.largest:
+                return False
+        unsafe, self.oracle.steps = self.oracle.unsafe.copy(), 0
+        if not new or i.shape.size > self.policy.largest or not self._is_informative(i) or self.oracle.unsafe.mean() > 0.3:
+            self.oracle.unsafe = unsafe
+            for y in new:
+                if y.opcode != "parameter":
+                    self.values.pop(y, None)
+            return False
+        self.kept.update(new + inner)
+        used = {operand for y in new for operand in y.operands}
+        self.ends = [*(y for y in self.ends if y not in used), i]
+        self.pool += [y for y in new if y.shape.is_array and (y is i or y.opcode not in ("constant", "broadcast"))]
+        return True
+
+    def grow(self, instructions: int) -> None:
+        name = None
+        for _ in range(_ATTEMPTS * instructions):
+            if len(self.kept) >= instructions and self.ends[-1].operands:
+                return
+            x = self.rng.choice(self.pool) if self.chance(self.policy.branching) else self.ends[-1]
+            name, new = self.step(x, name=name if self.chance(self.policy.repetition) else None)
+            if not (new and self.accept(new)):
+                name = None
+
+    def start(self, x: Instruction) -> None:
+        self.value(x)
+        self.pool.append(x)
+        self.ends.append(x)
+        self.kept.add(x)
+
+    def body(self, name: str, like: Sequence[Instruction], build: Callable[..., Instruction]) -> Computation:
+        """A computation whose parameters are built on as if they held the values of `like`."""
+        inner = Draft(self.rng, self.policy, self)
+
+        def with_values(*parameters: Instruction) -> Instruction:
+            inner.adopt(parameters, [self.value(x) for x in like])
+            return build(inner, *parameters)
+
+        return b.computation(name, [x.shape for x in like], with_values)
+
+    def adopt(self, instructions: Sequence[Instruction], values: Sequence[Value]) -> None:
+        for x, value in zip(instructions, values, strict=True):
+            self.values[x] = value
+            if x.shape.is_array:
+                self.start(x)
+
+    def axes(self, rank: int, probability: float = 0.5) -> Dims:
+        """At least one, if there are any."""
+        chosen = tuple(axis for axis in range(rank) if self.chance(probability))
+        return chosen or tuple(self.rng.sample(range(rank), min(rank, 1)))
+
+    def shuffled(self, count: int, probability: float = 1.0) -> Dims:
+        return tuple(self.rng.sample(range(count), count) if self.chance(probability) else range(count))

@@ -1,0 +1,5 @@
+"""The ways to build on a value, by family. Importing a family registers its moves."""
+
+from fuzzer.generate.moves import control, elementwise, idioms, indexing, linalg, movement, reductions
+
+__all__ = ["control", "elementwise", "idioms", "indexing", "linalg", "movement", "reductions"]

@@ -1,0 +1,99 @@
+"""Loops, branches and calls."""
+
+from compiler.hlo import builder as b
+from compiler.hlo.ir import Computation, Instruction
+from compiler.hlo.shape import Shape
+from compiler.hlo.term import Term
+from compiler.hlo.types import PRED, S32
+from compiler.passes.op_expander import put, take
+from fuzzer.generate.draft import Draft, move
+from fuzzer.generate.moves.indexing import indices
+
+
+def _worked(g: Draft, x: Instruction) -> Instruction:
+    """A few moves of any kind on `x`, ending in its own shape."""
+    if g.outer is None or g.outer.outer or g.chance(0.6):
+        return g.varied(x, g.rng.randint(1, 3))
+    g.ends = [x]
+    g.grow(len(g.kept) + g.rng.randint(1, 4))
+    return g.fit(g.ends[-1], x.shape)
+
+
+def _function(g: Draft, operands: list[Instruction]) -> Computation:
+    return g.body("function", operands, lambda inner, x, *_: _worked(inner, x))
+
+
+@move()
+def loop(g: Draft, x: Instruction) -> Instruction:
+    """A counter with any start, step and test, so that some loops run once or never."""
+    type_, step, walks = g.index_type(), g.rng.choice((1, 1, 1, 2, 3, -1, -2)), bool(x.dims) and x.shape.size > 0 and g.chance(0.5)
+    trips = min(x.dims[0], 40) if walks and g.chance(0.7) else g.rng.choice((0, 1, 2, 3, 4, 5, 9))
+    low = g.rng.choice((0, 0, 1, 5) if step > 0 else (2, 3, 5))
+    first, limit = (low, low + trips * step) if step > 0 else (low - trips * step, low)
+    limit += g.rng.choice((0, 0, 0, -1, 1))
+    direction = g.rng.choice(("LT", "LT", "LE") if step > 0 else ("GT", "GE"))
+    direction = "NE" if (limit - first) % step == 0 and (limit - first) * step >= 0 and g.chance(0.2) else direction
+    bound = b.scalar(max(limit, 0), type_)
+    known = g.chance(0.7)
+    if not known:
+        bound = g.argument(bound.shape, g.integers(bound.shape, max(limit - 2, 2), max(limit + 2, 2)))
+        direction = "LT" if step > 0 else "GT"
+    other = g.partner(x, x.shape.with_dims((1, *x.dims[1:]) if walks else x.dims))
+    start = b.make("tuple", b.scalar(first, type_), x, other, *[bound] * (not known))
+
+    def condition(state: Instruction) -> Instruction:
+        k, end = b.element(state, 0), bound if known else b.element(state, 3)
+        mirrored = {"LT": "GT", "LE": "GE", "GT": "LT", "GE": "LE", "NE": "NE"}[direction]
+        return b.compare(mirrored, end, k) if g.chance(0.15) else b.compare(direction, k, end)
+
+    def body(inner: Draft, state: Instruction) -> Instruction:
+        parts = b.elements(state)
+        inner.adopt(parts[:3], inner.value(state)[:3])
+        k, whole, carried, *rest = parts
+        if walks:  # row by row, with a value carried from each to the next
+            row = take(whole, 0, k)
+            inner.start(row)
+            new = inner.varied(b.make(g.rng.choice(("add", "multiply", "add")), carried, row), g.rng.randrange(2))
+            whole, carried = put(whole, 0, k, new), new if g.chance(0.6) else row
+        else:
+            whole, carried = _worked(inner, whole), whole if g.chance(0.3) else carried
+        following = Term(k) + step if step > 0 or g.chance(0.5) else Term(k) - -step
+        return b.make("tuple", following.i, whole, carried, *rest)
+
+    computations = {"condition": b.computation("condition", [start.shape], condition), "body": g.body("body", [start], body)}
+    return b.element(b.make("while", start, **computations), g.rng.choice((1, 1, 1, 1, 2, 0)))
+
+
+@move()
+def conditional(g: Draft, x: Instruction) -> Instruction:
+    operands = [x if k == 0 or g.chance(0.6) else g.partner(x) for k in range(g.rng.choice((1, 2, 2, 2, 3)))]
+    arms = tuple(_function(g, [operand]) for operand in operands)
+    if len(arms) == 2 and g.chance(0.7):
+        test = g.partner(x, Shape(PRED))
+        return b.make("conditional", test, *operands, true_computation=arms[0], false_computation=arms[1])
+    return b.make("conditional", indices(g, Shape(S32), len(arms)), *operands, branch_computations=arms)
+
+
+@move()
+def call(g: Draft, x: Instruction) -> Instruction:
+    operands = [x, *(g.partner(x) for _ in range(g.rng.randrange(2)))]
+    callee = _function(g, operands)
+    if g.chance(0.5):
+        return b.make("fusion", *operands, kind="kLoop", calls=callee)
+    once = b.make("call", *operands, to_apply=callee)
+    return b.remake(once, once, *operands[1:]) if g.chance(0.3) else once
+
+
+@move(rank=1)
+def scan(g: Draft, x: Instruction) -> Instruction | None:
+    axis = g.rng.randrange(x.shape.rank)
+    if x.dims[axis] > 130:
+        return None
+    carry = g.partner(x, x.shape.with_dims(x.dims[:axis] + x.dims[axis + 1 :]))
+
+    def step(inner: Draft, row: Instruction, carried: Instruction) -> Instruction:
+        new = inner.varied(b.make("add", carried, row), g.rng.randrange(2))
+        return b.make("tuple", g.rng.choice((new, new, carried)), new if g.chance(0.7) else row)
+
+    attrs = {"dimensions": (axis,), "num_carries": 1, "is_reverse": g.chance(0.3)}
+    return b.element(b.make("scan", x, carry, to_apply=g.body("step", [carry, carry], step), **attrs), int(g.chance(0.2)))

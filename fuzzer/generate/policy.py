@@ -1,0 +1,196 @@
+"""Every weight behind the generator's choices. Each program draws its own from these."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import Enum
+from random import Random
+from typing import TypeVar
+
+from compiler.hlo.shape import Dims
+from compiler.hlo.types import TYPES, ElementType
+from fuzzer.generate.values import Flavour
+from fuzzer.oracle.freedoms import STRICT, Freedoms
+
+T = TypeVar("T")
+
+
+class Aim(Enum):
+    """Whose optimizer the programs are meant to exercise."""
+
+    LLVM = "llvm"  # a few loops of varied scalar work
+    XLA = "xla"  # short chains of whole-array ops
+    EVERYTHING = "everything"  # each op and type about equally: for testing this project
+
+
+@dataclass(frozen=True)
+class Scope:
+    """What a target can take."""
+
+    aim: Aim = Aim.LLVM
+    freedoms: Freedoms = STRICT
+    without_types: frozenset[str] = frozenset()
+    without_ops: frozenset[str] = frozenset()
+
+
+def weighted(rng: Random, weights: Mapping[T, float]) -> T:
+    return rng.choices(list(weights), list(weights.values()))[0]
+
+
+# The three columns are the weights for each Aim, in its order.
+_MOVES = {
+    "convert": (22, 8, 10),
+    "integer_unary": (4, 4, 4),
+    "integer_binary": (16, 10, 6),
+    "shift": (7, 3, 3),
+    "divide": (2.5, 3, 2),
+    "float_unary": (3, 4, 4),
+    "float_binary": (10, 10, 6),
+    "library": (0.5, 3, 6),
+    "compare": (3, 4, 3),
+    "select": (7, 4, 3),
+    "extreme": (5, 5, 3),
+    "clamp": (2, 4, 2),
+    "reinterpret": (1.5, 1.5, 3),
+    "reduce_precision": (0.1, 0.5, 1.5),
+    "complex_parts": (0.5, 2, 4),
+    "alternate_lanes": (6, 0.5, 1),
+    "work_per_part": (4, 0.7, 1),
+    "saturate": (2, 0.4, 0.5),
+    "rotate": (1.2, 0.2, 0.5),
+    "widened": (3, 0.6, 0.5),
+    "absolute_difference": (1.2, 0.3, 0.5),
+    "bit_trick": (3, 0.6, 0.5),
+    "with_position": (3, 2, 1),
+    "reuse_element": (2, 0.7, 0.5),
+    "neighbours": (2.5, 0.7, 0.5),
+    "interleave": (1.5, 0.4, 0.5),
+    "widening_sum": (3, 0.8, 0.5),
+    "guarded_sum": (2, 0.7, 0.5),
+    "position_of": (1.5, 1, 1.5),
+    "computed_gather": (2.5, 1, 1),
+    "broadcast": (1.5, 4, 2),
+    "reshape": (1.5, 4, 2),
+    "transpose": (1, 4, 2),
+    "reverse": (2, 3, 2),
+    "slice": (1.5, 5, 2),
+    "pad": (1.2, 5, 2),
+    "concatenate": (1.2, 4, 2),
+    "passthrough": (0.1, 0.3, 2),
+    "dynamic_slice": (0.7, 4, 2),
+    "dynamic_update_slice": (0.4, 3, 2),
+    "gather": (0.6, 3, 3),
+    "scatter": (0.5, 3, 3),
+    "reduce": (5, 6, 3),
+    "paired_reduce": (1, 0.6, 1),
+    "reduce_window": (0.8, 4, 3),
+    "select_and_scatter": (0.1, 1, 2),
+    "map": (0.1, 0.4, 1),
+    "sort": (0.1, 1.2, 2),
+    "topk": (0.05, 0.6, 1),
+    "dot": (1.5, 5, 3),
+    "convolution": (0.3, 3, 3),
+    "fft": (0.02, 0.5, 2),
+    "solve": (0.02, 0.3, 2),
+    "batch_norm": (0.02, 0.3, 2),
+    "loop": (1.2, 2.5, 2),
+    "conditional": (0.3, 1, 1.5),
+    "call": (0.05, 0.4, 1.5),
+    "scan": (0.4, 0.3, 1),
+}
+_TYPES = {
+    "pred": (2, 3, 4),
+    "s8 u8": (8, 5, 4),
+    "s16 u16": (7, 3, 4),
+    "s32": (10, 12, 4),
+    "u32 s64 u64": (7, 4, 4),
+    "f32": (9, 16, 12),
+    "f64": (5, 5, 8),
+    "f16 bf16": (0.5, 2, 4),
+    "c64 c128": (0.15, 1, 5),
+    "s4 u4 s2 u2": (0.15, 0.2, 1.5),
+    " ".join(name for name in TYPES if name.startswith(("f8", "f4"))): (0.03, 0.15, 1),
+}
+_SHAPES = {
+    "lanes": (10, 2, 2),  # what fills one or two vectors
+    "loop": (8, 1.5, 1),  # trip counts around a multiple of a vector's width
+    "pairs": (3, 1, 1),  # a short minor dimension
+    "small": (2, 10, 8),
+    "large": (0, 1.2, 0.05),  # where XLA hands over to other kernels
+    "scalar": (0.1, 0.7, 0.5),
+    "empty": (0, 0.1, 0.25),
+}
+_LANES = (2, 2, 3, 4, 4, 4, 4, 5, 6, 7, 8, 8, 8, 8, 12, 16, 16, 16)
+_TRIPS = (15, 17, 24, 31, 32, 33, 48, 63, 64, 64, 65, 67, 96, 100, 127, 128, 128, 129, 200, 255, 256, 257, 300)
+_LARGE = ((4096,), (64, 64), (65, 67), (3, 2048), (4100, 3), (16, 16, 17), (128, 40), (33000,), (2, 64, 64))
+_INSTRUCTIONS = ((8, 22), (2, 13), (3, 16))
+F = Flavour
+_WILD_ROWS = (F.ORDINARY, F.SMALL, F.MIXED, F.WIDE, F.ORDINARY, F.EDGES, F.POSITIVE, F.MIXED)
+_TAME_ROWS = (F.SMALL, F.ORDINARY, F.COUNTING, F.SMALL, F.POSITIVE, F.SMALL, F.ORDINARY, F.SMALL)
+_ELEMENTS = 2048  # inputs are added until the first argument has this many elements in all
+
+
+def _dims(rng: Random, kind: str) -> Dims:
+    if kind in ("small", "empty"):
+        sizes = [rng.choice((1, 2, 2, 3, 3, 4, 4, 5, 6, 8)) for _ in range(rng.choice((1, 2, 2, 2, 3, 3, 4)))]
+        sizes[0] *= kind == "small"
+        return tuple(rng.sample(sizes, len(sizes)))
+    if kind == "pairs":
+        return rng.choice(_LANES + _TRIPS[:12]), rng.choice((2, 2, 2, 3, 4, 4, 8))
+    if kind == "large":
+        return rng.choice(_LARGE)
+    return () if kind == "scalar" else (rng.choice(_LANES if kind == "lanes" else _TRIPS),)
+
+
+@dataclass(frozen=True)
+class Policy:
+    scope: Scope
+    moves: Mapping[str, float]
+    types: Mapping[ElementType, float]
+    dims: Dims
+    instructions: int
+    largest: int  # elements in one array
+    integer_rows: tuple[Flavour, ...]  # the flavour of each input
+    float_rows: tuple[Flavour, ...]
+    partners: Mapping[str, float]  # where an op's other operands come from
+    constants: Mapping[str, float]
+    branching: float  # the chance of building on an older value than the last
+    repetition: float  # the chance of making the same move again
+    constant_arguments: float  # the chance that what would be a parameter is a constant
+    layouts: float  # the chance of an unusual layout
+
+    @staticmethod
+    def draw(rng: Random, scope: Scope) -> "Policy":
+        column, for_xla = list(Aim).index(scope.aim), scope.aim is Aim.XLA
+
+        def swarm(weights: Mapping[T, float], keep: float) -> dict[T, float]:
+            """Most options nearly vanish, so that the rest meet each other often."""
+            return {key: w * (rng.random() * 4 if rng.random() < keep else 0.02) for key, w in weights.items() if w}
+
+        types = {
+            TYPES[name]: weights[column]
+            for names, weights in _TYPES.items()
+            for name in names.split()
+            if name not in scope.without_types
+        }
+        dims = _dims(rng, weighted(rng, {kind: weights[column] for kind, weights in _SHAPES.items()}))
+        size = max(math.prod(dims), 1)
+        count = min(max(_ELEMENTS // size, 2 if size > _ELEMENTS else 8), 32)
+        f = scope.freedoms
+        floats = _TAME_ROWS if f.real_algebra else _TAME_ROWS[:5] + _WILD_ROWS[:3] if f.loose else _WILD_ROWS
+        return Policy(
+            scope=scope,
+            moves=swarm({name: w[column] for name, w in _MOVES.items()}, rng.choice((0.15, 0.3, 0.6))),
+            types=swarm(types, rng.choice((0.3, 0.6, 1))),
+            dims=dims,
+            instructions=rng.randint(*_INSTRUCTIONS[column]),
+            largest=max(4 * size, 256),
+            integer_rows=(_WILD_ROWS * 4)[:count],
+            float_rows=(floats * 4)[:count],
+            partners=swarm({"relative": 4 + 3 * for_xla, "any": 4, "parameter": 3, "constant": 6}, 0.85),
+            constants=swarm({"splat": 8, "observed": 2, "periodic": 2, "each": 2.5, "one_differs": 1}, 0.8),
+            branching=rng.choice((0.0, 0.1, 0.3)),
+            repetition=rng.choice((0.0, 0.15, 0.4)),
+            constant_arguments=rng.choice((0, 0, 0, 0, 0.5, 1) if scope.aim is not Aim.LLVM else (0,)),
+            layouts=rng.choice((0, 0, 0, 0.4)) * (not for_xla),
+        )

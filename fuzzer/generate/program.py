@@ -1,0 +1,60 @@
+"""From a seed to a program, its inputs, and what it may give on them."""
+
+from dataclasses import dataclass, replace
+from random import Random
+
+import numpy as np
+
+from compiler.hlo import builder as b
+from compiler.hlo.ir import Computation, Instruction, Module, post_order
+from compiler.hlo.rewrite import rewrite
+from compiler.hlo.shape import Shape
+from compiler.hlo.types import F32
+from fuzzer.generate import moves  # noqa: F401  (registers them)
+from fuzzer.generate.draft import Draft
+from fuzzer.generate.policy import Policy, Scope
+from fuzzer.oracle.judge import Expectation, Inputs
+
+_EXTRA_OUTPUT = 0.2  # the chance that a value which is used further is a result too
+
+
+@dataclass(frozen=True)
+class Program:
+    module: Module
+    expectation: Expectation
+
+
+def finish(g: Draft, name: str) -> Program:
+    """Everything that is not used further becomes a result."""
+    outputs = list(g.ends)
+    worked = [x for x in g.pool if x.operands and x not in outputs]
+    if worked and g.chance(_EXTRA_OUTPUT):
+        outputs.append(g.rng.choice(worked))
+    root = b.pack(outputs)
+    order = post_order([root])
+    parameters = {x: k for k, x in enumerate(x for x in order if x.opcode == "parameter")}
+    # A bitcast's meaning rests on layouts, and has been worked out with the ones that there are.
+    layouts = 0 if any(x.opcode == "bitcast" for x in g.kept) else g.policy.layouts
+
+    def finalize(x: Instruction) -> Instruction | None:
+        if x in parameters:
+            return x.with_attrs(number=parameters[x])
+        if layouts and x.shape.rank > 1 and x.operands and g.chance(layouts):
+            return replace(x, shape=replace(x.shape, layout=g.shuffled(x.shape.rank)))
+        return None
+
+    entry = rewrite(Computation("main", tuple(order), root), finalize)
+    count = g.count if parameters else 1
+    inputs = Inputs([g.arguments[x] for x in parameters], count)
+    g.oracle.unsafe, g.oracle.steps = g.oracle.unsafe[:count], 0
+    results = [g.value(x)[:count] for x in outputs]
+    return Program(Module(name, entry), Expectation.of(g.oracle, inputs, results))
+
+
+def generate(seed: int, scope: Scope = Scope()) -> Program:  # noqa: B008
+    rng = Random(seed)
+    g = Draft(rng, Policy.draw(rng, scope))
+    with np.errstate(all="ignore"):
+        g.start(g.argument(Shape(g.type() or F32, g.policy.dims)))
+        g.grow(g.policy.instructions)
+        return finish(g, f"seed_{seed}".replace("-", "_"))

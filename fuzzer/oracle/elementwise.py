@@ -1,0 +1,222 @@
+"""What each elementwise op may give, from what its operands may be."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from compiler.hlo.ir import Instruction
+from compiler.hlo.ops import OPS
+from compiler.hlo.types import E8M0, F64, PRED, Array, ElementType, type_of
+from compiler.interpreter import conversion
+from compiler.interpreter import elementwise as reference
+from compiler.interpreter.elementwise import like
+from fuzzer.oracle import arithmetic, functions
+from fuzzer.oracle.allowed import (
+    UNDETERMINED,
+    Chain,
+    allowed,
+    as_records,
+    chain_of,
+    error_of,
+    errors,
+    is_plain,
+    join,
+    undetermined_where,
+    value_of,
+    wide,
+)
+from fuzzer.oracle.freedoms import Freedoms
+from fuzzer.oracle.rounding import precision_of, rounding, settle, with_zero_doubt
+
+Rule = Callable[..., Array]  # (freedoms, instruction, the reference's value, *operands)
+
+
+def _flag(value: Array, doubtful: Any) -> Array:
+    return allowed(value, np.where(doubtful, UNDETERMINED, 0.0))
+
+
+def _integer(f: Freedoms, i: Instruction, value: Array, *operands: Array) -> Array:
+    doubtful: Any = False
+    for x in operands:
+        doubtful = doubtful | (like(errors(x), value) > 0)
+    if i.opcode in ("divide", "remainder") and f.open_choices:
+        a, b = (conversion.widen(value_of(x)) for x in operands)
+        doubtful = doubtful | (b == 0) | (i.type.is_signed & (a == i.type.lowest) & (b + 1 == 0))
+    if i.opcode in ("and", "or") and i.type is PRED:
+        for x in operands:
+            doubtful = doubtful & ~((errors(x) == 0) & (value_of(x) == (i.opcode == "or")))
+    return _flag(value, doubtful)
+
+
+def select(test: Array, yes: Array, no: Array) -> Array:
+    if not (is_plain(yes) and is_plain(no)):
+        yes, no = as_records(yes), as_records(no)
+    choice = like(value_of(test), yes)
+    chosen = np.where(choice, yes, no)
+    if is_plain(test):
+        return chosen
+    either = as_records(join(chosen, np.where(choice, no, yes)))
+    return np.where(like(test["error"], yes) > 0, either, as_records(chosen))
+
+
+def _compare(f: Freedoms, i: Instruction, value: Array, a: Array, b: Array) -> Array:
+    x, y, total_order = wide(a), wide(b), i.attrs["type"] == "TOTALORDER"
+    if total_order:
+        a, b = with_zero_doubt(f, a), with_zero_doubt(f, b)
+    reach = error_of(a) + error_of(b)
+    doubtful = reach == np.inf
+    if i.operands[0] is not i.operands[1]:  # x != x is the usual test for NaN
+        doubtful = doubtful | ((reach > 0) & (np.abs(x - y) <= reach))
+    return _flag(value, doubtful | (total_order & (np.isnan(x) | np.isnan(y))))
+
+
+def extreme(f: Freedoms, opcode: str, value: Array, a: Array, b: Array) -> Array:
+    x, y, ea, eb = wide(a), wide(b), error_of(a), error_of(b)
+    apart = np.abs(x - y) > ea + eb
+    error = np.where(apart, np.where((x > y) == (opcode == "maximum"), ea, eb), np.maximum(ea, eb))
+    return settle(f, value, np.where(np.isnan(x) | np.isnan(y), np.where(ea + eb < np.inf, 0, np.inf), error))
+
+
+def _clamp(f: Freedoms, i: Instruction, value: Array, low: Array, x: Array, high: Array) -> Array:
+    low, high = like(low, x), like(high, x)
+    raised = reference.arithmetic("maximum", i.type, value_of(x), value_of(low))
+    return extreme(f, "minimum", value, extreme(f, "maximum", raised, x, low), high)
+
+
+def _stepwise(f: Freedoms, value: Array, x: Array, step: Callable[[Array], Array]) -> Array:
+    """For a function that never decreases: what it gives at both ends of the interval bounds it."""
+    centre, radius = wide(x), error_of(x)
+    low, high = step(centre - radius), step(centre + radius)
+    if not type_of(value).is_inexact:
+        return _flag(value, (radius > 0) & ((low != high) | (radius == np.inf)))
+    result = wide(value)
+    error = np.maximum(np.abs(wide(low) - result), np.abs(wide(high) - result))
+    error = error + np.where((np.abs(centre) <= radius) | (error > 0), precision_of(value, f).tiny, 0)
+    return settle(f, value, np.where(radius > 0, np.where(radius < np.inf, error, np.inf), 0.0))
+
+
+def _rounded(f: Freedoms, i: Instruction, value: Array, x: Array) -> Array:
+    return _stepwise(f, value, x, lambda end: reference.arithmetic(i.opcode, F64, end))
+
+
+def _reduce_precision(f: Freedoms, i: Instruction, value: Array, x: Array) -> Array:
+    def step(end: Array) -> Array:
+        return conversion.reduce_precision(conversion.convert(end, i.type), **i.attrs)
+
+    # XLA has kept NaN in some releases and not in others when no mantissa is left, and its formats
+    # of 8 bits or fewer do not all have the infinity that the definition needs.
+    is_open = f.open_choices and (i.type.bits < 16 or (i.attrs["mantissa_bits"] == 0) & np.isnan(wide(x)))
+    return undetermined_where(_stepwise(f, value, x, step), np.asarray(is_open))
+
+
+def convert(f: Freedoms, value: Array, x: Array) -> Array:
+    source, to, radius = type_of(value_of(x)), type_of(value), error_of(x)
+    if source is to:
+        return x
+    if to is PRED and source.is_inexact:
+        z = wide(x)
+        ignored = f.open_choices & (z.real == 0) & (z.imag != 0)  # StableHLO looks at the real part alone
+        reach = np.abs(z.real if f.open_choices else z)
+        return _flag(value, ignored | (radius == np.inf) | ((radius > 0) & (reach <= radius)))
+    if source.is_complex and not to.is_complex:
+        return convert(f, value, allowed(value_of(x).real, radius))
+    if not to.is_inexact:
+        if not source.is_float:
+            return allowed(value, radius)
+        return _stepwise(f, value, x, lambda end: conversion.convert(end, to))
+    return _convert_to_float(f, value, x, to)
+
+
+def _convert_to_float(f: Freedoms, value: Array, x: Array, to: ElementType) -> Array:
+    p, radius, before, after = precision_of(value, f), error_of(x), wide(x), wide(value)
+    may_skip = f.excess_precision and to.is_narrow_float
+    if to.is_float and not may_skip and not is_plain(x):
+        result = _stepwise(f, value, x, lambda end: conversion.convert(end, to))
+    else:
+        changed = may_skip & (before != after) & ~np.isnan(before)
+        rounds = changed | ((radius > 0) & (may_skip or to.bits <= type_of(value_of(x)).bits))
+        result = settle(f, value, radius + np.where(rounds, rounding(p, np.abs(after) + radius), 0))
+    if f.open_choices and not to.has_infinity:  # formats differ on what becomes of what they lack
+        lacking = ~(np.abs(before) <= p.largest) | ((to is E8M0) & ~(before.real >= p.normal))
+        return undetermined_where(result, lacking)
+    return result
+
+
+def _reinterpret(f: Freedoms, i: Instruction, value: Array, x: Array) -> Array:
+    source = i.operands[0].type
+    doubtful = errors(x) > 0
+    if source.is_inexact:
+        z = wide(x)
+        zero = (z.real == 0) | (source.is_complex & (z.imag == 0))
+        doubtful = doubtful | np.isnan(z) | (f.unsigned_zeros & zero)
+    if source.bits < i.type.bits:
+        doubtful = doubtful.any(axis=-1)
+    return undetermined_where(settle(f, value, 0.0) if i.type.is_inexact else value, doubtful)
+
+
+def _part(f: Freedoms, i: Instruction, value: Array, x: Array) -> Array:
+    """Ops that keep an error as it is, and that a regrouping compiler sees through."""
+    chain = chain_of(x) if f.regroup and not is_plain(x) and i.opcode != "abs" else None
+    result = allowed(value, error_of(x), chain)
+    return undetermined_where(result, np.asarray(i.type is E8M0 and f.open_choices))
+
+
+def _complex(f: Freedoms, _: Instruction, value: Array, real: Array, imag: Array) -> Array:
+    chain = None
+    if f.distribute:
+        a, b = chain_of(real), chain_of(imag)
+        chain = Chain(a.mass + b.mass, np.minimum(a.grain, b.grain), np.maximum(a.terms, b.terms))
+    return settle(f, value, error_of(real) + error_of(imag), chain)
+
+
+def _remainder(f: Freedoms, _: Instruction, value: Array, a: Array, b: Array) -> Array:
+    size, ea, eb = np.abs(wide(value)), error_of(a), error_of(b)
+    same_quotient = (eb == 0) & (size > ea) & (size + ea < np.abs(wide(b)))
+    return settle(f, value, np.where((ea + eb == 0) | same_quotient, ea, UNDETERMINED))
+
+
+_FLOAT: dict[str, Rule] = {
+    **dict.fromkeys(("floor", "ceil", "round-nearest-afz", "round-nearest-even", "sign"), _rounded),
+    **dict.fromkeys(("negate", "abs", "real", "imag"), _part),
+    **dict.fromkeys(("maximum", "minimum"), lambda f, i, *rest: extreme(f, i.opcode, *rest)),
+    "clamp": _clamp,
+    "compare": _compare,
+    "complex": _complex,
+    "remainder": _remainder,
+    "reduce-precision": _reduce_precision,
+    "is-finite": lambda _f, _i, value, x: _flag(value, error_of(x) == np.inf),
+}
+
+
+def is_approximate(i: Instruction) -> bool:
+    """Whether even exact operands and strict settings leave the last bits open."""
+    type_ = i.operands[0].type
+    if type_.is_complex:
+        return i.opcode in reference.COMPLEX_LIBRARY
+    return type_.is_float and OPS[i.opcode].library
+
+
+def evaluate(f: Freedoms, i: Instruction, operands: Sequence[Array]) -> Array:
+    if i.opcode == "select":
+        return select(*operands)
+    plain = all(x.dtype.names is None for x in operands)
+    value: Array = reference.RULES[i.opcode](i, *(operands if plain else map(value_of, operands)))
+    type_, opcode = i.operands[0].type, i.opcode
+    if opcode == "bitcast-convert":
+        return _reinterpret(f, i, value, *operands)
+    if not (type_.is_inexact or i.type.is_inexact):
+        is_open = f.open_choices and opcode in ("divide", "remainder")
+        return value if plain and not is_open else _integer(f, i, value, *operands)
+    if type_.is_inexact and is_approximate(i):
+        function = functions.complex_function if type_.is_complex else functions.real_function
+        return function(f, opcode, value, operands)
+    if plain and not f.loose and i.attrs.get("type") != "TOTALORDER":
+        return value
+    if opcode == "convert":
+        return convert(f, value, *operands)
+    if opcode == "sqrt":
+        return functions.real_function(f, opcode, value, operands)
+    if opcode in arithmetic.RULES:
+        return arithmetic.RULES[opcode](f, value, *operands)
+    return _FLOAT[opcode](f, i, value, *operands)

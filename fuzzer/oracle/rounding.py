@@ -1,0 +1,75 @@
+"""The last steps of every float rule: charge the roundings, and give up where bounds cannot hold."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from compiler.hlo.types import Array, type_of
+from fuzzer.oracle.allowed import (
+    UNDETERMINED,
+    Chain,
+    Error,
+    Precision,
+    allowed,
+    error_of,
+    precision,
+    value_of,
+    wide,
+)
+from fuzzer.oracle.freedoms import Freedoms
+
+# Radii are computed in f64, and so are themselves rounded.
+_SLACK = 1 + 2.0**-30
+
+
+def precision_of(value: Array, freedoms: Freedoms) -> Precision:
+    return precision(type_of(value_of(value)), freedoms.flush)
+
+
+def settle(freedoms: Freedoms, value: Array, error: Error, chain: Chain | None = None) -> Array:
+    """Make `error` keep the promises of `allowed.py`, whatever infinities its formula met."""
+    p, size = precision_of(value, freedoms), np.abs(wide(value))
+    if freedoms.flush and p.tiny == p.normal:
+        smallest = size if value.dtype.kind != "c" else _smaller_part(wide(value))
+        error = error + np.where((smallest < p.normal) & (smallest > 0), 2 * p.normal, 0.0)
+    error = error * _SLACK
+    error = np.where((error == 0) | (size + error <= p.largest), error, UNDETERMINED)
+    return allowed(value, error, chain)
+
+
+def _smaller_part(z: Array) -> Any:
+    real, imag = np.abs(z.real), np.abs(z.imag)
+    return np.where((real > 0) & ((real < imag) | (imag == 0)), real, imag)
+
+
+def rounding(p: Precision, size: Any, ulps: Any = 1.0) -> Any:
+    """One ULP covers two roundings: the reference's and the target's."""
+    return ulps * (p.ulp * size) + p.tiny
+
+
+def growth(p: Precision, steps: Any) -> Any:
+    """The relative distance between two results that each took `steps` roundings."""
+    return 2 * np.expm1(steps * (p.ulp / 2))
+
+
+def is_exact(p: Precision, chain: Chain) -> Any:
+    """Whether every multiple of the grain, up to the mass, can be represented."""
+    fits = (chain.mass * (p.ulp / 2) < chain.grain) & (chain.mass <= p.largest)
+    return fits & (chain.grain >= p.tiny)
+
+
+def untame(p: Precision, arrays: Sequence[Array]) -> Any:
+    """Where an identity of real numbers could move an overflow or an underflow."""
+    wild: Any = False
+    for x in arrays:
+        size = np.abs(wide(x))
+        wild = wild | ~(size + error_of(x) < p.tame) | ((size > 0) & (size * p.tame < 1))
+    return wild
+
+
+def with_zero_doubt(freedoms: Freedoms, x: Array) -> Array:
+    """For the few ops that can tell -0 from +0."""
+    if not freedoms.unsigned_zeros:
+        return x
+    return allowed(value_of(x), error_of(x) + np.where(wide(x) == 0, precision_of(x, freedoms).tiny, 0))
