@@ -8,6 +8,8 @@ import llvmlite.binding as llvm
 from compiler.toolchain.llvm import BadIrError, Handle
 from compiler.toolchain.options import LlvmOptions, for_target
 
+VERSION = ".".join(map(str, llvm.llvm_version_info))
+
 
 @cache
 def _machine(triple: str, cpu: str, features: str, opt: int, abi: str = "") -> Any:

@@ -12,9 +12,8 @@ from typing import Any
 
 from compiler.toolchain import cpus, guest
 from compiler.toolchain.bundled import Bundled
-from compiler.toolchain.jit import Call
 from compiler.toolchain.llvm import BadIrError, ToolCrashError
-from compiler.toolchain.options import LlvmOptions
+from compiler.toolchain.options import Call, LlvmOptions
 from compiler.toolchain.tools import run_tool, start_tool
 
 _MESSAGE = struct.Struct("<qdd")

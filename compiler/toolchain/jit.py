@@ -4,20 +4,12 @@ import ctypes
 import itertools
 import mmap
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import llvmlite.binding as llvm
 
 from compiler.toolchain.llvm import BadIrError
-
-
-class Call(NamedTuple):
-    """Run `entry` once on each frame, with pointers to these offsets in it."""
-
-    entry: str
-    offsets: tuple[int, ...]
-    frame_bytes: int
-    frames: bytes
+from compiler.toolchain.options import Call
 
 
 class Jit:

@@ -1,6 +1,7 @@
 """What to ask of LLVM."""
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from compiler.toolchain import cpus
 from compiler.toolchain.cpus import HOST_ARCH, Execution
@@ -47,6 +48,15 @@ class LlvmOptions:
     def on_host(self) -> "LlvmOptions":
         host = cpus.default_cpu(HOST_ARCH, 15)
         return replace(self, arch=HOST_ARCH, cpu=host.name, features="", vector_bits=0)
+
+
+class Call(NamedTuple):
+    """Run `entry` once on each frame, with pointers to these offsets in it."""
+
+    entry: str
+    offsets: tuple[int, ...]
+    frame_bytes: int
+    frames: bytes
 
 
 def for_target(ir: str, options: LlvmOptions, data_layout: str) -> str:

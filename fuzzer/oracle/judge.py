@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -57,17 +58,18 @@ class Expectation:
     freedoms: Freedoms
     inputs: Inputs
     results: Sequence[Array]
-    out_of_steps: bool = False
+    rows: Array  # which of the inputs that were offered these are
+    out_of_steps: bool
 
     @staticmethod
     def of(oracle: Oracle, inputs: Inputs, results: Sequence[Array]) -> "Expectation":
         results = [with_batch(x, inputs.count) for x in results]
-        if oracle.unsafe.any():
-            safe = np.flatnonzero(~oracle.unsafe)
+        safe = np.flatnonzero(~oracle.unsafe)
+        if len(safe) < inputs.count:
             inputs, results = inputs.take(safe), [x[safe] for x in results]
-        return Expectation(oracle.freedoms, inputs, results, oracle.steps > oracle.step_limit)
+        return Expectation(oracle.freedoms, inputs, results, safe, oracle.steps > oracle.step_limit)
 
-    @property
+    @cached_property
     def counts(self) -> Counts:
         return Counts.of(self.results)
 

@@ -1,0 +1,1 @@
+"""The compilers under test, and the sandbox that they run in."""

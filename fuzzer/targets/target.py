@@ -1,0 +1,135 @@
+"""What every target offers."""
+
+import re
+import signal
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from enum import Enum
+from random import Random
+
+from compiler.hlo.ir import Module
+from compiler.hlo.types import Array
+from fuzzer.generate.policy import Scope
+from fuzzer.oracle.freedoms import Freedoms
+from fuzzer.oracle.judge import Inputs
+from fuzzer.settings import Settings, Values
+from fuzzer.targets.sandbox import server
+from fuzzer.targets.sandbox.client import Reply, Sandbox
+
+
+@dataclass(frozen=True)
+class Job:
+    module: Module
+    settings: Settings
+    inputs: Inputs
+
+
+class Ending(Enum):
+    RAN = "ran"
+    CRASHED = "crashed"
+    TIMED_OUT = "timed out"
+    REFUSED = "refused"  # the target does not take the program
+    UNRELIABLE = "unreliable"  # the emulator or the machine failed, so nothing was learnt
+    OUR_FAULT = "our fault"  # our compiler failed, or gave LLVM something invalid
+
+
+@dataclass(frozen=True)
+class Outcome:
+    ending: Ending
+    results: Sequence[Array] = ()
+    detail: str = ""  # one line: an assertion, a signal, a refusal, or damage to memory
+    phase: str = ""
+    log: str = ""
+
+
+_TELLING = re.compile(
+    r"^(?:.*?: )?(?:[^\n]*: )?(Assertion [`'].*|LLVM ERROR: .*|UNREACHABLE executed.*|broken promise: .*)$"
+    r"|^F\d+ [^\n]*? (\S+:\d+\] .*)$",
+    re.M,
+)
+_FRAME = re.compile(r"^(?:\S*/)?([^/\s(]+)\((\w*)(\+0x[0-9a-f]+)\)", re.M)
+_PLUMBING = ("libc.so", "libffi", "_ctypes", "python", "libpython", "libstdc++", "libgcc")
+
+
+def _top_frames(log: str) -> str:
+    frames = _FRAME.findall(log.rpartition(server.FRAMES)[2]) if server.FRAMES in log else []
+    named = [name or f"{file}{offset}" for file, name, offset in frames if not file.startswith(_PLUMBING)]
+    return " < ".join(named[:3])
+
+
+def died(reply: Reply) -> Outcome:
+    """The outcome of a request that ended its process."""
+    if reply.timed_out:
+        return Outcome(Ending.TIMED_OUT, (), f"out of time in phase {reply.phase}", reply.phase, reply.log)
+    status = reply.status or 0
+    if status == -signal.SIGKILL:
+        return Outcome(Ending.UNRELIABLE, (), "the process was killed from outside", reply.phase, reply.log)
+    detail = signal.Signals(-status).name if -32 < status < 0 else f"exit status {status}"
+    if telling := _TELLING.search(reply.log):
+        detail = (telling[1] or telling[2])[:400]
+    elif frames := _top_frames(reply.log):
+        detail += f" in {frames}"
+    return Outcome(Ending.CRASHED, (), detail, reply.phase, reply.log)
+
+
+class Target(ABC):
+    spec: str  # as the command line gives it
+    name: str  # as a case gives it: no path
+    component: str  # "llvm" or "xla"
+    sandbox: Sandbox
+
+    @property
+    @abstractmethod
+    def version(self) -> str: ...
+
+    @property
+    def cpu_seconds(self) -> float:
+        return self.sandbox.cpu_seconds
+
+    def close(self) -> None:
+        self.sandbox.close()
+
+    def record(self, settings: Settings) -> Values:
+        return settings.values(for_xla=self.component == "xla")
+
+    @abstractmethod
+    def freedoms(self, settings: Settings) -> Freedoms: ...
+
+    @abstractmethod
+    def scope(self, settings: Settings) -> Scope:
+        """What to generate for these settings."""
+
+    @abstractmethod
+    def resolve(self, pins: Values, recorded: Values | None = None) -> Settings:
+        """The one settings that a case's record and the pins give, with defaults for the rest.
+
+        Raises UserError if the target cannot honour the pins.
+        """
+
+    @abstractmethod
+    def adapt(self, settings: Settings) -> Settings:
+        """The nearest that this target takes to another's settings."""
+
+    @abstractmethod
+    def matrix(self, pins: Values) -> list[Settings]:
+        """What `check` sweeps."""
+
+    @abstractmethod
+    def sample(self, rng: Random, pins: Values) -> Settings:
+        """The settings that a batch of programs shares."""
+
+    def restyle(self, rng: Random, pins: Values, module: Module) -> Values:
+        """The settings that are drawn anew for each program."""
+        return {}
+
+    def batch_size(self, settings: Settings) -> int:
+        """How many programs it pays to run together."""
+        return 8
+
+    def simpler(self, settings: Settings) -> Iterator[Settings]:
+        return settings.simpler()
+
+    @abstractmethod
+    def run(self, jobs: Sequence[Job], fresh: bool = False, patience: float = 1) -> list[Outcome]:
+        """`fresh` runs each job alone in a new process. `patience` multiplies the time limits."""
