@@ -54,7 +54,11 @@ def _typed(x: Array, shape: Shape, name: str) -> Array:
         return x.view(type_.dtype)
     if x.dtype == type_.dtype:
         return x
-    if x.dtype.kind in "biufc" and not (as_bits and x.dtype.kind in "iu") and (x.dtype.kind != "c" or type_.is_complex):
+    if (
+        x.dtype.kind in "biufc"
+        and not (as_bits and x.dtype.kind in "iu")
+        and (x.dtype.kind != "c" or type_.is_complex)
+    ):
         with np.errstate(all="ignore"):
             typed = x.astype(type_.dtype)
             if np.array_equal(widen(typed), x, equal_nan=x.dtype.kind in "fc"):
@@ -69,12 +73,23 @@ def from_npz(data: bytes, shapes: Sequence[Shape], prefix: str = "arg") -> list[
             wanted = [f"{prefix}{k}" for k in range(len(shapes))]
             if {name for name in sizes if re.fullmatch(rf"{prefix}\d+", name)} != set(wanted):
                 listed = ", ".join(wanted[:8]) + ", ..." * (len(wanted) > 8) or "no arguments"
-                raise UserError(f"the .npz file must hold {listed}; it holds {', '.join(list(sizes)[:8]) or 'nothing'}")
+                raise UserError(
+                    f"the .npz file must hold {listed}; it holds {', '.join(list(sizes)[:8]) or 'nothing'}"
+                )
             for name, shape in zip(wanted, shapes, strict=True):
                 if sizes[name] > 16 * shape.size + 4096:
                     raise UserError(f"{name} in the .npz file is larger than a {shape}")
             loaded = [np.lib.format.read_array(archive.open(f"{name}.npy")) for name in wanted]
-    except (zipfile.BadZipFile, zlib.error, ValueError, EOFError, KeyError, MemoryError, RuntimeError, OSError) as error:
+    except (
+        zipfile.BadZipFile,
+        zlib.error,
+        ValueError,
+        EOFError,
+        KeyError,
+        MemoryError,
+        RuntimeError,
+        OSError,
+    ) as error:
         raise UserError(f"cannot read the inputs as an .npz file: {error}") from None
     return [_typed(x, shape, name) for x, shape, name in zip(loaded, shapes, wanted, strict=True)]
 

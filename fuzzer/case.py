@@ -8,11 +8,12 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from compiler.errors import InvalidHloError, UserError
-from compiler.hlo import pasted
+from compiler.hlo import limits, pasted
 from compiler.hlo.ir import Module
 from compiler.hlo.printer import print_module
 from fuzzer import arrays
 from fuzzer.files import write_atomically
+from fuzzer.generate.inputs import choose_inputs
 from fuzzer.oracle.judge import Inputs
 from fuzzer.settings import Values, validated
 
@@ -32,6 +33,12 @@ class Case:
     seed: int | None = None
     notes: tuple[str, ...] = field(default=(), compare=False)  # for the reader only
 
+    def reseeded(self, seed: int | None) -> "Case":
+        return self if seed is None else replace(self, seed=seed)
+
+    def one_input(self) -> Inputs:
+        return self.inputs or choose_inputs(self.module, self.seed or 0, most=1)
+
 
 @dataclass(frozen=True)
 class CaseFile:
@@ -39,11 +46,12 @@ class CaseFile:
     sidecar: bytes | None  # the contents of STEM.npz, when the inputs are too large for comments
 
 
-def serialize(case: Case) -> CaseFile:
+def serialize(case: Case, inline: bool = False) -> CaseFile:
+    """With `inline`, inputs of any size go in the comments."""
     fields: dict[str, object] = {"format": FORMAT, "target": case.target, "version": case.version or None}
     fields |= {"settings": None if case.settings is None else json.dumps(case.settings), "seed": case.seed}
     values, sidecar = case.inputs.row(0) if case.inputs else [], None
-    if sum(x.nbytes for x in values) > _INLINE_BYTES:
+    if sum(x.nbytes for x in values) > (limits.TEXT_BYTES // 16 if inline else _INLINE_BYTES):
         sidecar = arrays.to_npz({f"arg{k}": x for k, x in enumerate(values)})
         fields["npz"] = f"sha256 {hashlib.sha256(sidecar).hexdigest()}"
     else:
@@ -77,9 +85,13 @@ def _inputs(module: Module, fields: dict[str, str], sidecar: Callable[[], bytes 
     shapes, listed = module.argument_shapes, [name for name in fields if name.startswith("arg")]
     if listed:
         if sorted(listed) != sorted(f"arg{k}" for k in range(len(shapes))):
-            raise UserError(f"the program takes {len(shapes)} arrays, but the comments give {', '.join(listed)}")
-        return Inputs.single([arrays.from_text(fields[f"arg{k}"], s, f"arg{k}") for k, s in enumerate(shapes)])
-    data = sidecar()
+            raise UserError(
+                f"the program takes {len(shapes)} arrays, but the comments give {', '.join(listed)}"
+            )
+        return Inputs.single(
+            [arrays.from_text(fields[f"arg{k}"], s, f"arg{k}") for k, s in enumerate(shapes)]
+        )
+    data = sidecar() if shapes or "npz" in fields else None
     if "npz" in fields:
         if data is None:
             raise UserError("the inputs are in an .npz file of the same name, which is missing")
@@ -101,11 +113,15 @@ def parse_case(
     fields = {name: value.strip() for name, value in _FIELD.findall(ours)}
     if fields and fields.get("format") != str(FORMAT):
         found = fields.get("format", "unknown")
-        raise InvalidHloError(f"{source}: the case has format {found[:20]}; this release reads format {FORMAT}")
+        raise InvalidHloError(
+            f"{source}: the case has format {found[:20]}; this release reads format {FORMAT}"
+        )
     module = excerpt.parse()
     try:
         if "target" in fields and not _TARGET.fullmatch(fields["target"]):
-            raise UserError("a case names its target as llvm, llvm:RELEASE, xla or planted:NAME; give a path with --target")
+            raise UserError(
+                "a case names its target as llvm, llvm:RELEASE, xla or planted:NAME; give a path with --target"
+            )
         if not re.fullmatch(r"-?[0-9]{1,30}", fields.get("seed", "0")):
             raise UserError("the seed must be an integer")
         return Case(
@@ -127,7 +143,17 @@ def from_file(file: CaseFile, source: str = "case.hlo") -> Case:
 def load_case(path: Path, inputs: Path | None = None, number: int | None = None) -> Case:
     """Inputs come from `inputs`, else from the comments, else from STEM.npz."""
     text, beside = pasted.read_text(path), sidecar_path(path)
-    case = parse_case(text, str(path), lambda: arrays.read_file(beside) if beside.is_file() else None, number, inputs is None)
+    case = parse_case(
+        text,
+        str(path),
+        lambda: arrays.read_file(beside) if beside.is_file() else None,
+        number,
+        inputs is None,
+    )
+    return with_inputs_from(case, inputs)
+
+
+def with_inputs_from(case: Case, inputs: Path | None) -> Case:
     if inputs is None:
         return case
     data = arrays.read_file(inputs)

@@ -56,11 +56,14 @@ class Result:
     phase: str = ""
     log: str = ""
     ours: bool = False  # our own compiler is at fault, not the target
+    steps: int = 0  # that the reference's loops took
     repeats: tuple[int, int] = (1, 1)  # it failed this way k times out of n
 
     def case(self, target: Target, seed: int | None = None) -> Case:
         job = self.job
-        return Case(job.module, job.inputs.take([0]), target.name, target.version, target.record(job.settings), seed)
+        return Case(
+            job.module, job.inputs.take([0]), target.name, target.version, target.record(job.settings), seed
+        )
 
     def describe(self) -> str:
         return "\n".join(filter(None, [self.mismatch and self.mismatch.describe(), self.detail]))
@@ -87,14 +90,18 @@ def judge(job: Job, expectation: Expectation, outcome: Outcome) -> Result:
     counts = expectation.counts
     if outcome.ending is not Ending.RAN:
         ours = outcome.ending is Ending.OUR_FAULT
-        return Result(_VERDICTS[outcome.ending], job, counts, outcome.detail, None, outcome.phase, outcome.log, ours)
+        return Result(
+            _VERDICTS[outcome.ending], job, counts, outcome.detail, None, outcome.phase, outcome.log, ours
+        )
     wrong, verdict = expectation.wrong_rows(outcome.results), Verdict.WRONG
     if wrong.any() and expectation.freedoms.debatable_algebra:
         lenient = expect(job.module, job.inputs, replace(expectation.freedoms, real_algebra=True))
         # Where it cannot follow the control flow, the lenient oracle allows anything.
         results = [x[lenient.rows] for x in outcome.results]
         if (still := lenient.wrong_rows(results)).any():
-            return _wrong(verdict, replace(job, inputs=lenient.inputs), counts, lenient, results, int(still.argmax()))
+            return _wrong(
+                verdict, replace(job, inputs=lenient.inputs), counts, lenient, results, int(still.argmax())
+            )
         verdict = Verdict.NUMERIC
     if wrong.any():
         return _wrong(verdict, job, counts, expectation, outcome.results, int(wrong.argmax()))
@@ -105,9 +112,17 @@ def judge(job: Job, expectation: Expectation, outcome: Outcome) -> Result:
     return Result(Verdict.AGREE, job, counts)
 
 
-def _wrong(verdict: Verdict, job: Job, counts: Counts, expectation: Expectation, actual: Sequence[Array], row: int) -> Result:
+def _wrong(
+    verdict: Verdict, job: Job, counts: Counts, expectation: Expectation, actual: Sequence[Array], row: int
+) -> Result:
     detail = "Only algebra that ignores overflow and NaN explains this." * (verdict is Verdict.NUMERIC)
-    return Result(verdict, replace(job, inputs=job.inputs.take([row])), counts, detail, Mismatch.first(expectation, actual, row))
+    return Result(
+        verdict,
+        replace(job, inputs=job.inputs.take([row])),
+        counts,
+        detail,
+        Mismatch.first(expectation, actual, row),
+    )
 
 
 def check(
@@ -144,8 +159,14 @@ def _attributed(target: Target, result: Result, expectation: Expectation) -> Res
         return result
     job = result.job
     checked = judge(job, expectation, target.run_checked(job))
-    if checked.verdict is Verdict.TIMEOUT or (checked.verdict is Verdict.INCONCLUSIVE and result.verdict is Verdict.WRONG):
-        return replace(result, verdict=Verdict.INCONCLUSIVE, detail=f"the checked build cannot confirm it: {checked.detail}")
+    if checked.verdict is Verdict.TIMEOUT or (
+        checked.verdict is Verdict.INCONCLUSIVE and result.verdict is Verdict.WRONG
+    ):
+        return replace(
+            result,
+            verdict=Verdict.INCONCLUSIVE,
+            detail=f"the checked build cannot confirm it: {checked.detail}",
+        )
     if checked.verdict.is_failure:
         detail = f"The checked build fails too, so the fault is in hlofuzz's compiler. {checked.detail}"
         return replace(result, ours=True, detail=detail.strip())
@@ -157,7 +178,7 @@ def _attributed(target: Target, result: Result, expectation: Expectation) -> Res
     return result
 
 
-def confirm(target: Target, result: Result) -> Result:
+def confirm(target: Target, result: Result, repeats: int = _REPEATS) -> Result:
     """Repeat a failure alone, in fresh processes. One that never repeats has `repeats[0] == 0`."""
     job = _one_input(target, result).job
     expectation = expect(job.module, job.inputs, target.freedoms(job.settings))
@@ -167,25 +188,38 @@ def confirm(target: Target, result: Result) -> Result:
             return confirm(target, patient) if patient.verdict.is_failure else patient
         return _attributed(target, patient, expectation)
     runs: list[Result] = []
-    while len(runs) < (_REPEATS if any(r.verdict.is_failure for r in runs) else _FLAKY_REPEATS):
+    while len(runs) < (repeats if any(r.verdict.is_failure for r in runs) else _FLAKY_REPEATS):
         runs.append(check(target, job, expectation, fresh=True))
     failed = [run for run in runs if run.verdict in (Verdict.WRONG, Verdict.CRASH)]
     if not failed:
         detail = f"a {result.verdict} did not repeat in {len(runs)} fresh processes"
         return replace(result, verdict=Verdict.INCONCLUSIVE, detail=detail, repeats=(0, len(runs)))
     first = next((run for run in failed if run.verdict is result.verdict), failed[0])
-    return _attributed(target, replace(first, counts=result.counts, repeats=(len(failed), len(runs))), expectation)
+    return _attributed(
+        target,
+        replace(first, counts=result.counts, steps=expectation.steps, repeats=(len(failed), len(runs))),
+        expectation,
+    )
+
+
+def own_settings(target: Target, case: Case, pins: Values) -> Settings | None:
+    """The case's settings under the pins, if it has any for this kind of target."""
+    if case.settings is None or (case.target == "xla") != (target.component == "xla"):
+        return None
+    require_listed(case.settings, pins)
+    if case.version in ("", target.version):
+        return target.resolve(pins, case.settings)
+    return target.resolve(pins, target.record(target.adapt(Settings().updated(case.settings))))
 
 
 def settings_for(target: Target, case: Case, pins: Values, sweep: bool = False) -> list[Settings]:
-    """A case's own settings, if it has them for this kind of target; otherwise the matrix."""
-    if case.settings is None or sweep or (case.target == "xla") != (target.component == "xla"):
-        return target.matrix(pins)
-    require_listed(case.settings, pins)
-    return [target.resolve(pins, case.settings)]
+    own = None if sweep else own_settings(target, case, pins)
+    return [own] if own else target.matrix(pins)
 
 
-def check_each(target: Target, module: Module, inputs: Inputs | None, matrix: Sequence[Settings], seed: int = 0) -> Iterator[Result]:
+def check_each(
+    target: Target, module: Module, inputs: Inputs | None, matrix: Sequence[Settings], seed: int = 0
+) -> Iterator[Result]:
     """Check under each settings in turn. Failures are not yet confirmed."""
     require_runnable(module)
     steps = limits.LOOP_STEPS if inputs or not module.argument_shapes else _CHOSEN_STEPS
@@ -195,7 +229,11 @@ def check_each(target: Target, module: Module, inputs: Inputs | None, matrix: Se
         freedoms = target.freedoms(settings)
         if freedoms not in expectations:
             expectations[freedoms] = expect(module, inputs, freedoms, steps)
-            if not expectations[freedoms].inputs.count and expectations[freedoms].out_of_steps and steps < limits.LOOP_STEPS:
+            if (
+                not expectations[freedoms].inputs.count
+                and expectations[freedoms].out_of_steps
+                and steps < limits.LOOP_STEPS
+            ):
                 expectations[freedoms] = expect(module, inputs.take([0]), freedoms)
         yield check(target, Job(module, settings, inputs), expectations[freedoms])
 

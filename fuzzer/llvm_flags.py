@@ -22,7 +22,9 @@ FLAGS = {
     "force-vector-interleave": Flag(0.5, (1, 1, 1, 1, 2, 2, 3, 4)),
     "unroll-count": Flag(0.04, (2, 3, 4)),
     "unroll-threshold": Flag(0.2, (0, 0, 1000)),
-    "prefer-predicate-over-epilogue": Flag(0.2, ("predicate-else-scalar-epilogue", "predicate-dont-vectorize")),
+    "prefer-predicate-over-epilogue": Flag(
+        0.2, ("predicate-else-scalar-epilogue", "predicate-dont-vectorize")
+    ),
     "vectorizer-maximize-bandwidth": Flag(0.12, _ON),
     "vectorizer-min-trip-count": Flag(0.1, (2,)),
     "epilogue-vectorization-force-VF": Flag(0.08, (2, 4)),

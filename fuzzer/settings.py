@@ -30,7 +30,16 @@ class XlaOptions:
 
 @dataclass(frozen=True)
 class HloOptions:
+    """Which of our optional HLO passes run."""
+
+    passes_only: tuple[str, ...] = ()  # empty for all of them, or just NO_PASSES
     passes_off: tuple[str, ...] = ()
+
+    @property
+    def disabled(self) -> frozenset[str]:
+        return (
+            frozenset(OPTIONAL_PASSES).difference(self.passes_only or OPTIONAL_PASSES).union(self.passes_off)
+        )
 
 
 @dataclass(frozen=True)
@@ -70,8 +79,10 @@ class Settings:
                 yield from (self.updated({name: value[:k] + value[k + 1 :]}) for k in range(len(value)))
             elif name == "passes" and "," in value:
                 steps = value.split(",")
-                yield from (self.updated({name: ",".join(steps[:k] + steps[k + 1 :])}) for k in range(len(steps)))
-            if name not in ("arch", "cpu", "features", "vector_bits", "passes_off"):
+                yield from (
+                    self.updated({name: ",".join(steps[:k] + steps[k + 1 :])}) for k in range(len(steps))
+                )
+            if name not in ("arch", "cpu", "features", "vector_bits", "passes_off", "passes_only"):
                 yield self.updated({name: DEFAULTS[name]})
 
 
@@ -89,6 +100,7 @@ _CHOICES: dict[str, Any] = {
     "index_bits": (32, 64),
     "stack_bytes": range(32769),
     "fast_math": tuple(FAST_MATH_FLAGS),
+    "passes_only": (NO_PASSES, *OPTIONAL_PASSES),
     "passes_off": OPTIONAL_PASSES,
     "max_isa": ("", "SSE4_2", "AVX", "AVX2", "AVX512"),
     "vector_width": (0, 128, 256, 512),
@@ -113,7 +125,11 @@ def validated(name: str, value: Any) -> Any:
         raise UserError(f"setting {name} must be {wanted}, not {value!r}")
     for item in value if isinstance(value, tuple) else [value]:
         if name in _CHOICES and item not in (choices := _CHOICES[name]):
-            listed = f"{choices[0]} to {choices[-1]}" if isinstance(choices, range) else ", ".join(map(str, choices))
+            listed = (
+                f"{choices[0]} to {choices[-1]}"
+                if isinstance(choices, range)
+                else ", ".join(map(str, choices))
+            )
             raise UserError(f"setting {name} cannot be {item!r}; it takes {listed}")
         if name in _PATTERNS and not (isinstance(item, str) and re.fullmatch(_PATTERNS[name], item)):
             raise UserError(f"setting {name} cannot be {item!r}")
@@ -139,14 +155,24 @@ def require_listed(values: Values, pins: Values) -> None:
     """A case is data: it may carry only flags and passes from our tables, or those the user repeats."""
     for flag in values.get("flags", ()):
         if not llvm_flags.is_listed(flag) and flag not in pins.get("flags", ()):
-            raise UserError(f"the case asks for {flag!r}, which is not a listed flag; to allow it, give it with --llvm-flag")
+            raise UserError(
+                f"the case asks for {flag!r}, which is not a listed flag; to allow it, give it with --llvm-flag"
+            )
     passes = values.get("passes", "")
     if passes not in ("", NO_PASSES) and "passes" not in pins and not llvm_flags.is_listed_pipeline(passes):
-        raise UserError(f"the case asks for the unlisted passes {passes!r}; to allow them, give them with --set passes=...")
+        raise UserError(
+            f"the case asks for the unlisted passes {passes!r}; to allow them, give them with --set passes=..."
+        )
 
 
 def describe(values: Values) -> str:
     def word(value: Any) -> str:
-        return ",".join(value) if isinstance(value, tuple | list) else str(value).lower() if isinstance(value, bool) else str(value)
+        return (
+            ",".join(value)
+            if isinstance(value, tuple | list)
+            else str(value).lower()
+            if isinstance(value, bool)
+            else str(value)
+        )
 
     return " ".join(f"{name}={word(value)}" for name, value in values.items())

@@ -47,9 +47,9 @@ class _Writer:
         for step in steps:
             if step.blocks:
                 self._control(step)
-            elif not any(buffer.shape.size for buffer in step.writes):
-                continue
-            elif step.instruction is None and step.reads[0].home is step.writes[0].home:
+            elif not any(buffer.shape.size for buffer in step.writes) or (
+                step.instruction is None and step.reads[0].home is step.writes[0].home
+            ):
                 continue
             elif self.f.style.outline:
                 self._call(step)
@@ -108,8 +108,7 @@ def emit(module: Module, style: Style, checked: bool = False) -> Emitted:
     boundary = plan.arguments + plan.results
     if len(boundary) > limits.BUFFERS:
         raise LimitError(
-            f"the program has {len(boundary)} argument and result arrays; "
-            f"the limit is {limits.BUFFERS}"
+            f"the program has {len(boundary)} argument and result arrays; the limit is {limits.BUFFERS}"
         )
     if sum(1 for step in plan.steps for _ in step.walk()) > _KERNELS_IN_ONE_FUNCTION:
         style = replace(style, outline=True)

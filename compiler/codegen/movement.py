@@ -95,7 +95,9 @@ def unpadded(
         shifted = e.loops.subtract(coordinate, low)
         if low > 0 or high > 0:
             inside = e.loops.both(inside, e.loops.within(shifted, (size - 1) * (interior + 1) + 1))
-        inside = e.loops.both(inside, not interior or e.loops.within(e.loops.remainder(shifted, interior + 1), 1))
+        inside = e.loops.both(
+            inside, not interior or e.loops.within(e.loops.remainder(shifted, interior + 1), 1)
+        )
         found.append(e.loops.divide(shifted, interior + 1))
     return inside, found
 

@@ -109,7 +109,9 @@ def _convolution(e: Elements, i: Instruction, index: Index) -> Element:
         *within, feature = inner
         inside, at = window_place(e, window, position, within, pick(lhs.dims, labels.input[2:]))
         place = _placed((batch, loops.add(first_feature, feature), *at), labels.input)
-        tap = [loops.subtract(w.size - 1, k) if w.reversed else k for w, k in zip(window, within, strict=True)]
+        tap = [
+            loops.subtract(w.size - 1, k) if w.reversed else k for w, k in zip(window, within, strict=True)
+        ]
         value = guarded(e, inside, lhs, place, partial(_zero, register_type(lhs.type)))
         return [value, e.of(rhs, _placed((output, feature, *tap), labels.kernel))]
 

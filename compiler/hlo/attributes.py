@@ -162,9 +162,7 @@ def choice(*options: str) -> Codec:
 
 INT = Codec("an integer", _int, str)
 FLOAT = Codec("a number", float, repr)
-BOOL = Codec(
-    "true or false", lambda t: bool(("false", "true").index(t.lower())), lambda v: str(v).lower()
-)
+BOOL = Codec("true or false", lambda t: bool(("false", "true").index(t.lower())), lambda v: str(v).lower())
 INTS = Codec("integers in braces", lambda t: tuple(map(_int, _items(t))), _braced)
 RANGES = Codec("ranges such as {[0:4], [1:9:2]}", _read_ranges, _write_ranges)
 PADDING = Codec(

@@ -42,9 +42,7 @@ class Instruction:
         operands = tuple(operands)
         if operands == self.operands:
             return self
-        return Instruction(
-            self.opcode, self.shape, operands, self.attrs, self.name, self.annotations
-        )
+        return Instruction(self.opcode, self.shape, operands, self.attrs, self.name, self.annotations)
 
     def with_attrs(self, **attrs: Any) -> "Instruction":
         return replace(self, attrs={**self.attrs, **attrs})

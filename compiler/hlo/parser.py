@@ -53,8 +53,10 @@ class _Parser(Scanner):
         annotations = tuple((key, text) for key, (text, _) in self.attributes().items())
         tables = self.take(_TABLES)
         entry = None
-        while not self.computations or self.sees(COMPUTATION_START) or (
-            entry is None and self.sees(_COMPUTATION)
+        while (
+            not self.computations
+            or self.sees(COMPUTATION_START)
+            or (entry is None and self.sees(_COMPUTATION))
         ):
             start = self.position
             is_entry, last = self.computation()

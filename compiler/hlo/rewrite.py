@@ -31,9 +31,7 @@ def rewrite(computation: Computation, rule: Rule) -> Computation:
     return Computation.of(computation.name, new[computation.root], kept)
 
 
-def with_callees(
-    instruction: Instruction, change: Callable[[Computation], Computation]
-) -> Instruction:
+def with_callees(instruction: Instruction, change: Callable[[Computation], Computation]) -> Instruction:
     changed: dict[str, Any] = {}
     for name, value in instruction.attrs.items():
         if type(value) is Computation:

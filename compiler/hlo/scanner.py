@@ -34,9 +34,7 @@ class Scanner:
         self.position = 0
         self._shapes: dict[str, Shape] = {}
 
-    def fail(
-        self, message: str, at: int | None = None, error: type[UserError] = InvalidHloError
-    ) -> NoReturn:
+    def fail(self, message: str, at: int | None = None, error: type[UserError] = InvalidHloError) -> NoReturn:
         at = self.after_space(self.position if at is None else at)
         line = self.first_line + self.text.count("\n", 0, at)
         column = at - self.text.rfind("\n", 0, at)

@@ -26,9 +26,7 @@ def infer_shape(instruction: Instruction) -> Shape:
 def verify_instruction(instruction: Instruction) -> None:
     inferred = infer_shape(instruction)
     if inferred != instruction.shape:
-        raise InvalidHloError(
-            f"{instruction.opcode}: the result must be {inferred}, not {instruction.shape}"
-        )
+        raise InvalidHloError(f"{instruction.opcode}: the result must be {inferred}, not {instruction.shape}")
 
 
 def verify_parameters(computation: Computation) -> None:

@@ -31,7 +31,7 @@ def convert(x: Array, to: ElementType) -> Array:
         return _saturate(x.astype(np.float64), to)
     if to.is_narrow_float and not (source is F64 and to is F16):
         x = _round_to_odd(x) if source is F64 else x.astype(np.float32)
-        if to.bits == 8 and not to.has_infinity or to.bits == 4:
+        if (to.bits == 8 and not to.has_infinity) or to.bits == 4:
             return _round_to_finite_type(x, to)
     return x.astype(to.dtype)
 

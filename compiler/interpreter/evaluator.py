@@ -80,9 +80,7 @@ class Interpreter:
         self.row_maps.pop()
         return [with_batch(x, arrays[0].size).reshape(shape) for x in results]
 
-    def fold(
-        self, reducer: Computation, arrays: Sequence[Array], inits: Sequence[Array]
-    ) -> list[Array]:
+    def fold(self, reducer: Computation, arrays: Sequence[Array], inits: Sequence[Array]) -> list[Array]:
         """Reduce the last axis."""
         in_order = reductions.keeps_order(reducer, arrays[0])
         if opcode := reductions.native_op(reducer):

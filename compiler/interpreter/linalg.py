@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from compiler.hlo.attributes import Window
 from compiler.hlo.ir import Instruction
 from compiler.hlo.ops.linalg import accumulator_type, dot_axes
 from compiler.hlo.shape import inverse, other_axes, pick
-from compiler.hlo.attributes import Window
 from compiler.hlo.types import Array, type_of
 from compiler.interpreter.conversion import convert, widen
 from compiler.interpreter.elementwise import complex_multiply

@@ -39,7 +39,9 @@ def _groups(computation: Computation, merge_outputs: bool) -> list[_Group]:
     groups: list[_Group] = []
     by_dims: dict[tuple[int, ...], _Group] = {}
     # For each instruction, the groups that use it, at which indices, and whether any is repeated.
-    uses: dict[Instruction, dict[_Group | None, set[tuple[Hashable, bool]]]] = {computation.root: {None: set()}}
+    uses: dict[Instruction, dict[_Group | None, set[tuple[Hashable, bool]]]] = {
+        computation.root: {None: set()}
+    }
     for i in reversed(computation.live):
         if not _fusible(i):
             for operand in i.operands:

@@ -46,7 +46,11 @@ PIPELINE: Sequence[Pass | Sequence[Pass]] = [
     _required("batchnorm-expander", batchnorm_expander.run, _BATCH_NORMS),
     _required("fft-expander", fft_expander.run, ["fft"]),
     _required("solver-expander", solver_expander.run, ["triangular-solve", "cholesky"]),
-    _required("complex-expander", complex_expander.run, [*complex_expander.EXPANSIONS, "triangular-solve", "cholesky"]),
+    _required(
+        "complex-expander",
+        complex_expander.run,
+        [*complex_expander.EXPANSIONS, "triangular-solve", "cholesky"],
+    ),
     [
         Pass("algsimp", algebraic_simplifier.run),
         Pass("dce", dce.run),
@@ -62,6 +66,10 @@ OPTIONAL_PASSES = tuple(dict.fromkeys(p.name for p in PASSES if p.optional))
 
 class BrokenPassError(Exception):
     """One of our own passes made an invalid module."""
+
+    def __init__(self, name: str, problem: Exception) -> None:
+        super().__init__(f"after {name}: {problem}")
+        self.name = name
 
 
 def stages(
@@ -91,7 +99,7 @@ def stages(
                     try:
                         verify(module, verified)
                     except InvalidHloError as error:
-                        raise BrokenPassError(f"after {step.name}: {error}") from error
+                        raise BrokenPassError(step.name, error) from error
                 yield step.name, module
             if module is start:
                 break

@@ -78,6 +78,7 @@ def find_cpu(arch: str, name: str) -> Cpu | None:
     return next((cpu for cpu in CPUS if (cpu.arch, cpu.name) == (arch, name)), None)
 
 
+@cache
 def emulator(arch: str) -> str | None:
     return shutil.which(f"qemu-{arch}") or shutil.which(f"qemu-{arch}-static")
 

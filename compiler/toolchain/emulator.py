@@ -37,7 +37,9 @@ def _library_function(number: int) -> Any:
 
 @cache
 def qemu_version(arch: str) -> tuple[int, ...]:
-    described = subprocess.run([str(cpus.emulator(arch)), "--version"], capture_output=True, text=True, check=False)
+    described = subprocess.run(
+        [str(cpus.emulator(arch)), "--version"], capture_output=True, text=True, check=False
+    )
     return tuple(map(int, re.findall(r"\d+", described.stdout.partition("version")[2])[:3]))
 
 

@@ -13,7 +13,10 @@ from compiler.hlo.types import F16
 def helpers_ir() -> str:
     unit, definitions = Unit(), []
     for letter, wide in (("s", "float"), ("d", "double")):
-        for name, source, target in ((f"extendhf{letter}f2", "half", wide), (f"trunc{letter}fhf2", wide, "half")):
+        for name, source, target in (
+            (f"extendhf{letter}f2", "half", wide),
+            (f"trunc{letter}fhf2", wide, "half"),
+        ):
             f, x = Function(unit, Style(), ()), Value(source, "%x")
             if source == "half":
                 result = f.cast("fpext", small_floats.widen(f, f.cast("bitcast", x, "i16"), F16), wide)

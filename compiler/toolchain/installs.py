@@ -26,7 +26,9 @@ class Install:
 
 def _output(*command: str | Path) -> str:
     try:
-        return subprocess.run(command, capture_output=True, text=True, timeout=60, stdin=subprocess.DEVNULL, check=False).stdout
+        return subprocess.run(
+            command, capture_output=True, text=True, timeout=60, stdin=subprocess.DEVNULL, check=False
+        ).stdout
     except (OSError, subprocess.TimeoutExpired):
         return ""
 
@@ -76,6 +78,7 @@ def find_release(release: int) -> Install:
         if f"LLVM version {release}." in described:
             return inspect(Path(unversioned).resolve().parent.parent)
     raise UserError(
-        f"LLVM {release} is not installed; try `apt install llvm-{release}`, or give its folder "
-        "as llvm:DIR" if release >= OLDEST else f"the oldest supported LLVM is {OLDEST}"
+        f"LLVM {release} is not installed; try `apt install llvm-{release}`, or give its folder as llvm:DIR"
+        if release >= OLDEST
+        else f"the oldest supported LLVM is {OLDEST}"
     )

@@ -42,7 +42,9 @@ class Library:
     def _create_machine(self, triple: str, cpu: str, features: str, opt: int) -> tuple[c_void_p, str]:
         target = c_void_p()
         self._require("GetTargetFromTriple", triple, byref(target))
-        machine = self._call("CreateTargetMachine", target, triple, cpu, features, opt, _PIC, _DEFAULT_CODE_MODEL)
+        machine = self._call(
+            "CreateTargetMachine", target, triple, cpu, features, opt, _PIC, _DEFAULT_CODE_MODEL
+        )
         layout = self._call("CopyStringRepOfTargetData", self._call("CreateTargetDataLayout", machine))
         return machine, self._take_message(layout)
 
@@ -78,7 +80,9 @@ class Library:
 
     def emit(self, module: Handle, options: LlvmOptions, assembly: bool = False) -> bytes:
         buffer, machine = c_void_p(), self._machine_for(options)[0]
-        self._require("TargetMachineEmitToMemoryBuffer", machine, module, int(not assembly), last=byref(buffer))
+        self._require(
+            "TargetMachineEmitToMemoryBuffer", machine, module, int(not assembly), last=byref(buffer)
+        )
         size = self._call("GetBufferSize", buffer, returns=c_size_t)
         code = ctypes.string_at(self._call("GetBufferStart", buffer), size)
         self._call("DisposeMemoryBuffer", buffer)

@@ -77,7 +77,9 @@ class Draft:
 
     def _array(self, shape: Shape, flavour: Flavour | None = None) -> Array:
         rows = self.policy.float_rows if shape.type.is_inexact else self.policy.integer_rows
-        return draw(self.bits, shape.type, shape.dims, [self.rng.choice(rows) if flavour is None else flavour])[0, ...]
+        return draw(
+            self.bits, shape.type, shape.dims, [self.rng.choice(rows) if flavour is None else flavour]
+        )[0, ...]
 
     def argument(self, shape: Shape, data: Array | None = None) -> Instruction:
         """A new parameter, or where there can be none, a constant."""
@@ -95,7 +97,9 @@ class Draft:
         raw = self.bits.random_raw((self.count, *shape.dims)) % np.uint64(high - low + 1)
         return np.asarray((raw.astype(np.int64) + low).astype(shape.type.dtype))
 
-    def constant(self, shape: Shape, like: Instruction | None = None, data: Array | None = None) -> Instruction:
+    def constant(
+        self, shape: Shape, like: Instruction | None = None, data: Array | None = None
+    ) -> Instruction:
         """Filled from `data`, or with values that `like` takes, or from the pools."""
         form = weighted(self.rng, self.policy.constants)
         if data is None:
@@ -161,13 +165,17 @@ class Draft:
         other = b.full(0, y.shape) if self.chance(0.2) else self.partner(y)
         return b.compare(self.rng.choice(directions), y, other)
 
-    def step(self, x: Instruction, scalar: bool = False, name: str | None = None) -> tuple[str, Instruction | None]:
+    def step(
+        self, x: Instruction, scalar: bool = False, name: str | None = None
+    ) -> tuple[str, Instruction | None]:
         """Make one move on `x`, and say which."""
         key = x.type.kind, min(x.shape.rank, 2), scalar
         if key not in self._menus:
             fitting = ((name, MOVES[name], weight) for name, weight in self.policy.moves.items())
             self._menus[key] = {
-                name: weight for name, m, weight in fitting if key[0] in m.kinds and key[1] >= m.rank and m.scalar >= scalar
+                name: weight
+                for name, m, weight in fitting
+                if key[0] in m.kinds and key[1] >= m.rank and m.scalar >= scalar
             }
         if name not in self._menus[key]:
             name = weighted(self.rng, self._menus[key])
@@ -199,10 +207,19 @@ class Draft:
         new = [y for y in post_order([i]) if y not in self.kept]
         scope, inner = self.policy.scope, [z for y in new for c in y.called() for z in c.instructions]
         for y in new + inner:
-            if y.opcode in scope.without_ops or y.type.name in scope.without_types or y.shape.size > 4 * self.policy.largest:
+            if (
+                y.opcode in scope.without_ops
+                or y.type.name in scope.without_types
+                or y.shape.size > 4 * self.policy.largest
+            ):
                 return False
         unsafe, self.oracle.steps = self.oracle.unsafe.copy(), 0
-        if not new or i.shape.size > self.policy.largest or not self._is_informative(i) or self.oracle.unsafe.mean() > 0.3:
+        if (
+            not new
+            or i.shape.size > self.policy.largest
+            or not self._is_informative(i)
+            or self.oracle.unsafe.mean() > 0.3
+        ):
             self.oracle.unsafe = unsafe
             for y in new:
                 if y.opcode != "parameter":
@@ -211,7 +228,9 @@ class Draft:
         self.kept.update(new + inner)
         used = {operand for y in new for operand in y.operands}
         self.ends = [*(y for y in self.ends if y not in used), i]
-        self.pool += [y for y in new if y.shape.is_array and (y is i or y.opcode not in ("constant", "broadcast"))]
+        self.pool += [
+            y for y in new if y.shape.is_array and (y is i or y.opcode not in ("constant", "broadcast"))
+        ]
         return True
 
     def grow(self, instructions: int) -> None:

@@ -121,7 +121,31 @@ _SHAPES = {
     "empty": (0, 0.1, 0.25),
 }
 _LANES = (2, 2, 3, 4, 4, 4, 4, 5, 6, 7, 8, 8, 8, 8, 12, 16, 16, 16)
-_TRIPS = (15, 17, 24, 31, 32, 33, 48, 63, 64, 64, 65, 67, 96, 100, 127, 128, 128, 129, 200, 255, 256, 257, 300)
+_TRIPS = (
+    15,
+    17,
+    24,
+    31,
+    32,
+    33,
+    48,
+    63,
+    64,
+    64,
+    65,
+    67,
+    96,
+    100,
+    127,
+    128,
+    128,
+    129,
+    200,
+    255,
+    256,
+    257,
+    300,
+)
 _LARGE = ((4096,), (64, 64), (65, 67), (3, 2048), (4100, 3), (16, 16, 17), (128, 40), (33000,), (2, 64, 64))
 _INSTRUCTIONS = ((8, 22), (2, 13), (3, 16))
 F = Flavour
@@ -165,7 +189,11 @@ class Policy:
 
         def swarm(weights: Mapping[T, float], keep: float) -> dict[T, float]:
             """Most options nearly vanish, so that the rest meet each other often."""
-            return {key: w * (rng.random() * 4 if rng.random() < keep else 0.02) for key, w in weights.items() if w}
+            return {
+                key: w * (rng.random() * 4 if rng.random() < keep else 0.02)
+                for key, w in weights.items()
+                if w
+            }
 
         types = {
             TYPES[name]: weights[column]

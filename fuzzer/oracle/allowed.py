@@ -129,6 +129,18 @@ def precision(type_: ElementType, flush: bool = False) -> Precision:
     return Precision(float(info.eps), tiny, normal, float(info.max), tame)
 
 
+def provably_differ(a: Array, b: Array, signed_zeros: bool = False) -> Array:
+    """Where no value is allowed by both."""
+    reach = errors(a) + errors(b)
+    if not type_of(value_of(a)).is_inexact:
+        return np.asarray((value_of(a) != value_of(b)) & (reach == 0))
+    x, y = wide(a), wide(b)
+    with np.errstate(invalid="ignore"):
+        apart = ~((np.abs(x - y) <= reach) | (x == y) | (np.isnan(x) & np.isnan(y)))
+    signs = signed_zeros & (reach == 0) & (x == 0) & (np.signbit(x.real) != np.signbit(y.real))
+    return np.asarray((apart | signs) & (reach < np.inf))
+
+
 def join(a: Array, b: Array) -> Array:
     """What allows everything that `a` or `b` allows."""
     first, second = value_of(a), value_of(b)

@@ -76,6 +76,9 @@ def multiply(f: Freedoms, value: Array, a: Array, b: Array) -> Array:
     if not is_complex:  # an exact zero stays one, and its sign is known if the other's is
         zero = ((x + ea == 0) | (y + eb == 0)) & (ea + eb < np.inf) & (not f.distribute)
         exact = exact | (zero & (f.unsigned_zeros | _signs_known(a, b)))
+    if f.debatable_algebra and not is_complex and value.itemsize >= 4:
+        # No addend can bring back a product this large, and only algebra can avoid it.
+        exact = exact | ((x > ea) & ((x - ea) * ((y - eb) / 4) > p.largest))
     error = np.where(exact, 0.0, error + charge)
     if f.real_algebra:
         error = np.where(untame(p, (a, b, value)), UNDETERMINED, error)

@@ -171,9 +171,13 @@ class Oracle(Interpreter):
         self._mark_unsafe(broken & self.freedoms.open_choices & (not i.attrs["is_stable"]))
         return one_or_tuple(results)
 
-    def _as(self, expand: Callable[[Instruction], Instruction], i: Instruction, operands: Sequence[Array]) -> Value:
+    def _as(
+        self, expand: Callable[[Instruction], Instruction], i: Instruction, operands: Sequence[Array]
+    ) -> Value:
         shapes = [operand.shape for operand in i.operands]
-        return self.call(builder.computation(i.opcode, shapes, lambda *p: expand(i.with_operands(p))), operands)
+        return self.call(
+            builder.computation(i.opcode, shapes, lambda *p: expand(i.with_operands(p))), operands
+        )
 
     def _batch_norm(self, i: Instruction, operands: Sequence[Array]) -> Value:
         signed = not self.freedoms.unsigned_zeros

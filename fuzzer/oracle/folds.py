@@ -19,6 +19,7 @@ from fuzzer.oracle.allowed import (
     errors,
     is_plain,
     join,
+    provably_differ,
     undetermined_where,
     value_of,
     wide,
@@ -93,7 +94,9 @@ def by_one_op(f: Freedoms, opcode: str, x: Array, init: Array, in_order: bool) -
     if plain and not (rounds and (f.loose or not in_order)):
         result = value
     else:
-        terms = np.concatenate([init[..., None], x] if plain else [as_records(init)[..., None], as_records(x)], -1)
+        terms = np.concatenate(
+            [init[..., None], x] if plain else [as_records(init)[..., None], as_records(x)], -1
+        )
         if not inexact:
             result = allowed(value, errors(terms).max(-1))
         elif rounds:
@@ -105,14 +108,7 @@ def by_one_op(f: Freedoms, opcode: str, x: Array, init: Array, in_order: bool) -
 
 
 def _provably_differ(first: Sequence[Array], second: Sequence[Array]) -> bool:
-    for a, b in zip(first, second, strict=True):
-        if type_of(value_of(a)).is_inexact:
-            apart = np.abs(wide(a) - wide(b)) > errors(a) + errors(b)
-        else:
-            apart = (value_of(a) != value_of(b)) & (errors(a) + errors(b) == 0)
-        if apart.any():
-            return True
-    return False
+    return any(provably_differ(a, b).any() for a, b in zip(first, second, strict=True))
 
 
 def obeys_laws(context: Context, reducer: Computation) -> bool:
@@ -141,7 +137,9 @@ def in_any_order(
     """For a reducer that obeys the laws in general, but may not on these values: NaN, say."""
     length = arrays[0].shape[-1]
     orders = [np.arange(length), np.arange(length)[::-1], np.random.RandomState(0).permutation(length)]
-    results = [reductions.fold_in_pairs(context, reducer, [x[..., order] for x in arrays], inits) for order in orders]
+    results = [
+        reductions.fold_in_pairs(context, reducer, [x[..., order] for x in arrays], inits) for order in orders
+    ]
     if any_inits:
         rest, first = [x[..., 1:] for x in arrays], [x[..., 0] for x in arrays]
         results.append(reductions.fold_in_pairs(context, reducer, rest, first))

@@ -71,7 +71,9 @@ def real_function(f: Freedoms, opcode: str, value: Array, operands: Sequence[Arr
     if opcode == "power" and f.real_algebra:  # may become exp(y log x)
         error = error + p.ulp * np.abs(result) * np.abs(np.log(np.abs(result) + p.tiny))
     ulps = _ulps(f, opcode, value)
-    error = np.where(exact, 0.0, error + rounding(p, np.abs(result) + error, ulps) + 4 * p.tiny * (p.tiny < 1e-30))
+    error = np.where(
+        exact, 0.0, error + rounding(p, np.abs(result) + error, ulps) + 4 * p.tiny * (p.tiny < 1e-30)
+    )
     if f.real_algebra:
         error = np.where(untame(p, (*operands, value)), UNDETERMINED, error)
     return settle(f, value, error)
@@ -100,7 +102,9 @@ def complex_function(f: Freedoms, opcode: str, value: Array, operands: Sequence[
     size = np.abs(centre)
     # Formulas for these pass through a logarithm or a quotient whose error is absolute.
     floor = 1.0 if opcode in ("atan2", "log") else 0.0
-    error = np.where(error <= 0.1 * np.maximum(size, 1), error + rounding(p, size + floor, _COMPLEX_ULPS), np.nan)
+    error = np.where(
+        error <= 0.1 * np.maximum(size, 1), error + rounding(p, size + floor, _COMPLEX_ULPS), np.nan
+    )
     if opcode not in ("abs", "sign", "divide", "sqrt", "rsqrt", "log", "log-plus-one", "atan2"):
         # Formulas for these square an exponential of a part.
         reach = np.abs(points[-1]) * (np.abs(np.log(points[0])) if opcode == "power" else 1)

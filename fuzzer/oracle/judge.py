@@ -59,6 +59,7 @@ class Expectation:
     inputs: Inputs
     results: Sequence[Array]
     rows: Array  # which of the inputs that were offered these are
+    steps: int
     out_of_steps: bool
 
     @staticmethod
@@ -67,7 +68,9 @@ class Expectation:
         safe = np.flatnonzero(~oracle.unsafe)
         if len(safe) < inputs.count:
             inputs, results = inputs.take(safe), [x[safe] for x in results]
-        return Expectation(oracle.freedoms, inputs, results, safe, oracle.steps > oracle.step_limit)
+        return Expectation(
+            oracle.freedoms, inputs, results, safe, oracle.steps, oracle.steps > oracle.step_limit
+        )
 
     @cached_property
     def counts(self) -> Counts:

@@ -50,7 +50,9 @@ def _float_product(f: Freedoms, i: Instruction, value: Array, a: Array, b: Array
     error = np.where(exact, 0.0, error + mass * growth(p, count + 2) + (count + 1) * p.tiny)
     error = np.where(mass < p.largest, error, UNDETERMINED)
     if f.real_algebra:
-        error = np.where(_across(untame(p, [a]), untame(p, [b]), np.logical_or, np.max, False), UNDETERMINED, error)
+        error = np.where(
+            _across(untame(p, [a]), untame(p, [b]), np.logical_or, np.max, False), UNDETERMINED, error
+        )
     if not f.unsigned_zeros:  # a sum starts from +0, though BLAS may start from its first term
         value = value + 0
     return settle(f, value, error, chain if f.regroup else None)
@@ -117,10 +119,16 @@ def _triangular_solve(f: Freedoms, i: Instruction, a: Array, b: Array) -> Array:
     inverse = inverse @ size @ inverse
     shift = inverse @ (4 * (n + 2) * p.ulp * size + matrix_error)
     error = 2 * (shift @ (inverse @ given) + inverse @ oriented(errors(b)))
-    error = error + rounding(p, oriented(np.abs(wide(value)))) + 4 * n * p.tiny * (1 + inverse.sum(-1, keepdims=True))
+    error = (
+        error
+        + rounding(p, oriented(np.abs(wide(value))))
+        + 4 * n * p.tiny * (1 + inverse.sum(-1, keepdims=True))
+    )
     diagonal_shift = np.diagonal(shift, axis1=-2, axis2=-1)[..., None]
     wild = _whole_matrix(untame(p, [matrix, inverse])) | _whole_matrix(untame(p, [b]))
-    return settle(f, value, oriented(np.where(wild | _whole_matrix(~(diagonal_shift < 0.1 / n)), UNDETERMINED, error)))
+    return settle(
+        f, value, oriented(np.where(wild | _whole_matrix(~(diagonal_shift < 0.1 / n)), UNDETERMINED, error))
+    )
 
 
 def _cholesky(f: Freedoms, i: Instruction, a: Array) -> Array:
@@ -133,7 +141,8 @@ def _cholesky(f: Freedoms, i: Instruction, a: Array) -> Array:
     factor = wide(value)
     inverse = reference.substitute(factor, np.broadcast_to(np.eye(n), factor.shape), lower)
     norm, inverse_norm, given = (
-        np.linalg.norm(x, axis=(-2, -1), keepdims=True) for x in (factor, inverse, np.where(used, errors(a), 0))
+        np.linalg.norm(x, axis=(-2, -1), keepdims=True)
+        for x in (factor, inverse, np.where(used, errors(a), 0))
     )
     relative = inverse_norm**2 * (2 * given + 2 * (n + 2) * p.ulp * norm**2)
     wild = _whole_matrix(used & untame(p, [a])) | _whole_matrix(np.eye(n, dtype=bool) & (wide(a).imag != 0))

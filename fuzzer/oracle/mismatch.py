@@ -58,8 +58,12 @@ class Mismatch:
         wrong, lines = self.wrong, []
         if wrong.size <= _WHOLE:
             unknown = (errors(self.wanted) == np.inf).ravel()
-            wanted = ["?" if u else t for t, u in zip(scalar_texts(value_of(self.wanted)), unknown, strict=True)]
-            got = [f"**{t}**" if w else t for t, w in zip(scalar_texts(self.actual), wrong.ravel(), strict=True)]
+            wanted = [
+                "?" if u else t for t, u in zip(scalar_texts(value_of(self.wanted)), unknown, strict=True)
+            ]
+            got = [
+                f"**{t}**" if w else t for t, w in zip(scalar_texts(self.actual), wrong.ravel(), strict=True)
+            ]
             lines += ["Expected literal:", display(self.actual, wanted), ""]
             lines += ["Actual literal:", display(self.actual, got), ""]
         shape = Shape(type_of(self.actual), self.actual.shape)

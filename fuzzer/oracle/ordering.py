@@ -38,7 +38,9 @@ def _covered(spans: Array, first: Array, last: Array, length: int) -> Array:
     return np.asarray(edges.cumsum(-1)[..., :-1] > 0)
 
 
-def sort(context: Context, f: Freedoms, i: Instruction, operands: Sequence[Array]) -> tuple[list[Array], Array]:
+def sort(
+    context: Context, f: Freedoms, i: Instruction, operands: Sequence[Array]
+) -> tuple[list[Array], Array]:
     """The sorted arrays, and the rows of the batch in which the comparator is no strict weak order."""
     axis = i.attrs["dimensions"][0] + 1
     rows = [x.swapaxes(axis, -1) for x in operands]
@@ -49,7 +51,10 @@ def sort(context: Context, f: Freedoms, i: Instruction, operands: Sequence[Array
     order = sorting.stable_order(lambda p, q: value_of(unsorted(p, q)), shape)
     rows = [np.take_along_axis(x, order, -1) for x in rows]
     first, second = _pairs(length)
-    both = (np.concatenate(sides).reshape(*[1] * (len(shape) - 1), -1) for sides in ((first, second), (second, first)))
+    both = (
+        np.concatenate(sides).reshape(*[1] * (len(shape) - 1), -1)
+        for sides in ((first, second), (second, first))
+    )
     before, after = np.split(sorting.comparer(context, i, rows)(*both), 2, -1)
     unsure = errors(before) + errors(after) > 0
     reach = 0 if length <= sorting.ALL_PAIRS_LENGTH else second - first  # to the next pair sampled
@@ -105,7 +110,9 @@ def doubtful_windows(i: Instruction, doubtful_indices: Array) -> Array:
 def _hits(offsets: Array, size: int) -> Array:
     """How often each element is named, with the axes (batch, element)."""
     rows, columns = np.nonzero(offsets >= 0)
-    return np.bincount(rows * size + offsets[rows, columns], minlength=len(offsets) * size).reshape(len(offsets), size)
+    return np.bincount(rows * size + offsets[rows, columns], minlength=len(offsets) * size).reshape(
+        len(offsets), size
+    )
 
 
 def open_scatter(i: Instruction, indices: Array) -> Array:

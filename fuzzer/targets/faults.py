@@ -43,12 +43,19 @@ def _next_constant(match: re.Match[str]) -> str:
 
 _X = r"[%\w.]+"
 FAULTS = {
-    "d74185": Fault("one lane gets another value", SLP, r"  store (<(?!1 )\d+ x (float|double)>) (%[\w.]+)(,.*)", _one_lane),
+    "d74185": Fault(
+        "one lane gets another value",
+        SLP,
+        r"  store (<(?!1 )\d+ x (float|double)>) (%[\w.]+)(,.*)",
+        _one_lane,
+    ),
     "sign-extend": Fault("width changes", SLP, r"= sext (<\d+ x i8>)", r"= zext \1"),
     "zero-extend": Fault("width changes", LOOP, r"= zext (?:nneg )?(<\d+ x i16>)", r"= sext \1"),
     "unsigned-convert": Fault("width changes", SLP, r"= uitofp (?:nneg )?(<\d+ x i64>)", r"= sitofp \1"),
     "narrow-shift": Fault("shifts", SLP, r"= ashr (?:exact )?(<\d+ x i16>)", r"= lshr \1"),
-    "shift-amount": Fault("shifts", LOOP, rf"(= shl (?:nuw |nsw )*<\d+ x i32> {_X}, splat \(i32 )(\d\d)", _next_constant),
+    "shift-amount": Fault(
+        "shifts", LOOP, rf"(= shl (?:nuw |nsw )*<\d+ x i32> {_X}, splat \(i32 )(\d\d)", _next_constant
+    ),
     "rotate-direction": Fault("shifts", SLP, r"(= (?:tail )?call <V> @llvm\.fsh)l(\.v\d+i\d+\()", r"\1r\2"),
     "mask-extend": Fault("i1 values", SLP, r"= sext (<\d+ x i1>)", r"= zext \1"),
     "mask-logic": Fault("i1 values", LOOP, r"= or (?:disjoint )?(<\d+ x i1>)", r"= xor \1"),
@@ -57,19 +64,52 @@ FAULTS = {
     "unsigned-max": Fault("min and max", SLP, r"(call <V> @llvm\.)umax(\.v\d+i8\()", r"\1smax\2"),
     "saturating-add": Fault("idioms", LOOP, r"(call <V> @llvm\.)sadd(\.sat\.)", r"\1uadd\2"),
     "saturating-subtract": Fault("idioms", SLP, r"(call <V> @llvm\.)usub(\.sat\.)", r"\1ssub\2"),
-    "abs-poison": Fault("poison and flags", SLP, rf"call (<\d+ x i32>) @llvm\.abs\.\w+\(<V> ({_X}), i1 false\).*", r"and \1 \2, splat (i32 2147483647)"),
+    "abs-poison": Fault(
+        "poison and flags",
+        SLP,
+        rf"call (<\d+ x i32>) @llvm\.abs\.\w+\(<V> ({_X}), i1 false\).*",
+        r"and \1 \2, splat (i32 2147483647)",
+    ),
     "signed-zero": Fault("poison and flags", LOOP, r"= fneg (<\d+ x float>)", r"= fsub \1 zeroinitializer,"),
     "reduce-xor": Fault("reductions", LOOP, r"(call \w+ @llvm\.vector\.reduce\.)xor", r"\1or"),
     "reduce-min": Fault("reductions", SLP, r"(call \w+ @llvm\.vector\.reduce\.)smin", r"\1umin"),
-    "reduce-start": Fault("reductions", LOOP, r"(%vec\.phi\w* = phi <\d+ x i64> \[ )zeroinitializer", r"\1splat (i64 1)"),
+    "reduce-start": Fault(
+        "reductions", LOOP, r"(%vec\.phi\w* = phi <\d+ x i64> \[ )zeroinitializer", r"\1splat (i64 1)"
+    ),
     "last-index": Fault("argmax", LOOP, r"(%rdx\.select\.cmp[\w.]* = icmp )(?:eq|ne)", r"\1ugt"),
-    "reverse-lanes": Fault("reversed access", LOOP, r"(%reverse\w* = shufflevector [^\n]*)i32 (1), i32 (0)", _swap_lanes),
-    "strided-lanes": Fault("strides", LOOP, r"(%strided\.vec\w* = shufflevector [^\n]*<)i32 (\d+), i32 (\d+)", _swap_lanes),
-    "alternate-lanes": Fault("alternating opcodes", SLP, rf"(= shufflevector <4 x \w+> {_X}, <V> %{_X}, <4 x i32> <i32 0, i32 )(5)", lambda m: f"{m[1]}1"),
-    "lane-constant": Fault("per-lane constants", SLP, rf"(= mul (?:nuw |nsw )*<V> {_X}, <i\d+ -?\d+, i\d+ )(-?\d+)", _next_constant),
-    "reused-scalar": Fault("reused scalars", SLP, rf"(= extractelement <\d+ x i64> {_X}, i\d+ )(3)\b", _next_constant),
-    "tail-mask": Fault("tails and masks", LOOP, r"(= icmp ult <V> %vec\.(?:ind|iv)\w*, splat \(i\d+ )(\d+)", lambda m: f"{m[1]}{int(m[2]) - 1}"),
-    "narrow-counter": Fault("narrow counters", LOOP, r"(%vec\.ind\.next\w* = add (?:nuw |nsw )*<\d+ x i8> [^\n]*splat \(i8 )(-?\d+)", _next_constant),
+    "reverse-lanes": Fault(
+        "reversed access", LOOP, r"(%reverse\w* = shufflevector [^\n]*)i32 (1), i32 (0)", _swap_lanes
+    ),
+    "strided-lanes": Fault(
+        "strides", LOOP, r"(%strided\.vec\w* = shufflevector [^\n]*<)i32 (\d+), i32 (\d+)", _swap_lanes
+    ),
+    "alternate-lanes": Fault(
+        "alternating opcodes",
+        SLP,
+        rf"(= shufflevector <4 x \w+> {_X}, <V> %{_X}, <4 x i32> <i32 0, i32 )(5)",
+        lambda m: f"{m[1]}1",
+    ),
+    "lane-constant": Fault(
+        "per-lane constants",
+        SLP,
+        rf"(= mul (?:nuw |nsw )*<V> {_X}, <i\d+ -?\d+, i\d+ )(-?\d+)",
+        _next_constant,
+    ),
+    "reused-scalar": Fault(
+        "reused scalars", SLP, rf"(= extractelement <\d+ x i64> {_X}, i\d+ )(3)\b", _next_constant
+    ),
+    "tail-mask": Fault(
+        "tails and masks",
+        LOOP,
+        r"(= icmp ult <V> %vec\.(?:ind|iv)\w*, splat \(i\d+ )(\d+)",
+        lambda m: f"{m[1]}{int(m[2]) - 1}",
+    ),
+    "narrow-counter": Fault(
+        "narrow counters",
+        LOOP,
+        r"(%vec\.ind\.next\w* = add (?:nuw |nsw )*<\d+ x i8> [^\n]*splat \(i8 )(-?\d+)",
+        _next_constant,
+    ),
     "remainder-sign": Fault("width changes", SLP, r"= srem (<V>)", r"= urem \1"),
     "back-end-subtract": Fault("the back end", BACK_END, r"= sub (?:nuw |nsw )*(<V> %)", r"= add \1"),
 }

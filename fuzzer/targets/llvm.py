@@ -37,6 +37,11 @@ _STYLE_PROBES = {
     "native_half": "%h = fptrunc double %x to half\n  %y = fadd half %h, %h\n  %r = fpext half %y to double",
     "float_minmax": "%r = call double @llvm.maximum.f64(double %x, double %z)",
 }
+_HOW_IT_RAN = {
+    Execution.NATIVE: "",
+    Execution.EMULATED: "The code ran under emulation (qemu-user).",
+    Execution.RETARGETED: "This host cannot run that CPU's code, so the IR was optimized for that CPU and then compiled for the host.",
+}
 
 
 @dataclass(frozen=True)
@@ -51,20 +56,29 @@ class Build:
 
 def _work(module: Module) -> int:
     def each(opcode: str, sizes: list[int]) -> int:
-        return max(sizes) * (min(sizes) if opcode in ("dot", "convolution") else 64 if opcode in ("sort", "reduce-window") else 1)
+        return max(sizes) * (
+            min(sizes)
+            if opcode in ("dot", "convolution")
+            else 64
+            if opcode in ("sort", "reduce-window")
+            else 1
+        )
 
     return sum(each(i.opcode, [x.shape.size for x in (i, *i.operands)]) for i in module.all_instructions())
 
 
 class LlvmTarget(Target):
     component = "llvm"
+    variants = 4
 
     def __init__(self, spec: str, install: Install = Install(), faults: Sequence[str] = ()) -> None:  # noqa: B008
         self.spec, self.install = spec, install
         self.name = f"llvm:{self.release}" if install.folder else spec
         self.uses_tools = bool(install.folder) and not install.library
         self.after_pass = planted_in_passes(faults)
-        self.sandbox = Sandbox(_DRIVER, (install.folder, install.library, tuple(faults), helpers_ir()), _MEMORY)
+        self.sandbox = Sandbox(
+            _DRIVER, (install.folder, install.library, tuple(faults), helpers_ir()), _MEMORY
+        )
         self._clean = LlvmTarget("llvm") if install.folder or faults else self
         self.compile = lru_cache(maxsize=80)(self._compile)
         self._optimize = lru_cache(maxsize=80)(self._optimize_uncached)
@@ -112,35 +126,51 @@ class LlvmTarget(Target):
     def takes_passes(self, passes: str) -> bool:
         return bool(self.install.folder) and not self._accepts(LlvmOptions(passes=passes))
 
-    def require_arch(self, options: LlvmOptions, to_run: bool = True) -> None:
-        if options.arch not in self.install.archs:
-            raise UserError(f"{self.spec} was built without the {options.arch} back end")
-        if to_run and options.execution is Execution.EMULATED and not (cpus.emulator(options.arch) and cpus.linker()):
-            raise UserError(f"running {options.arch} code needs qemu-{options.arch} and ld.lld; try `apt install qemu-user lld`")
+    def require_runnable(self, settings: Settings) -> None:
+        arch = settings.llvm.arch
+        if settings.llvm.execution is Execution.EMULATED and not (cpus.emulator(arch) and cpus.linker()):
+            raise UserError(
+                f"running {arch} code needs qemu-{arch} and ld.lld; try `apt install qemu-user lld`"
+            )
 
     def resolve(self, pins: Values, recorded: Values | None = None) -> Settings:
         if misplaced := XLA_ONLY & pins.keys():
             raise UserError(f"{', '.join(sorted(misplaced))} applies only to --target xla")
-        given = {name: value for name, value in (recorded or {}).items() if name in LLVM_ONLY or name == "opt"}
+        given = {
+            name: value for name, value in (recorded or {}).items() if name in LLVM_ONLY or name == "opt"
+        }
         if any(name in pins and pins[name] != given.get(name) for name in ("arch", "cpu")):
             given = {k: v for k, v in given.items() if k not in llvm_settings.MACHINE}
-        settings = Settings().updated(llvm_settings.machine({**given, **pins}, self.release)).updated(given).pinned(pins)
+        settings = (
+            Settings()
+            .updated(llvm_settings.machine({**given, **pins}, self.release))
+            .updated(given)
+            .pinned(pins)
+        )
         options = settings.llvm
-        self.require_arch(options, to_run=False)
+        if options.arch not in self.install.archs:
+            raise UserError(f"{self.spec} was built without the {options.arch} back end")
         for flag in options.flags:
             if llvm_flags.name_of(flag) not in self.flag_names:
                 raise UserError(f"LLVM {self.version} has no flag {flag.partition('=')[0]}")
         if options.passes not in ("", NO_PASSES) and not self.install.folder:
             raise UserError("the bundled LLVM cannot run single passes; use --target llvm:RELEASE")
         known = cpus.find_cpu(options.arch, options.cpu)
-        listed = known and known.since <= self.release and "features" not in pins and not {"flags", "passes"} & pins.keys()
+        listed = (
+            known
+            and known.since <= self.release
+            and "features" not in pins
+            and not {"flags", "passes"} & pins.keys()
+        )
         if not listed and (complaint := self._accepts(options)):
             raise UserError(f"LLVM {self.version} does not take these settings: {complaint}")
         return settings
 
     def adapt(self, settings: Settings) -> Settings:
         options, cpu = settings.llvm, cpus.find_cpu(settings.llvm.arch, settings.llvm.cpu)
-        values: dict[str, Any] = {name: settings[name] and self.takes_style(name, options.arch) for name in _STYLE_PROBES}
+        values: dict[str, Any] = {
+            name: settings[name] and self.takes_style(name, options.arch) for name in _STYLE_PROBES
+        }
         values["flags"] = tuple(flag for flag in options.flags if llvm_flags.name_of(flag) in self.flag_names)
         if options.passes not in ("", NO_PASSES) and not self.takes_passes(options.passes):
             values["passes"] = ""
@@ -163,8 +193,11 @@ class LlvmTarget(Target):
     def restyle(self, rng: Random, pins: Values, module: Module) -> Values:
         return llvm_settings.sample_style(self, rng, pins, module)
 
-    def batch_size(self, settings: Settings) -> int:
-        return 32 if self._batches(settings.llvm) else 12
+    def together(self, settings: Settings) -> int:
+        return 32 if self._batches(settings.llvm) else 4
+
+    def how_it_ran(self, settings: Settings) -> str:
+        return _HOW_IT_RAN[settings.llvm.execution]
 
     def simpler(self, settings: Settings) -> Iterator[Settings]:
         yield from settings.simpler()
@@ -173,28 +206,32 @@ class LlvmTarget(Target):
     def _batches(self, options: LlvmOptions) -> bool:
         return self.uses_tools or options.execution is Execution.EMULATED
 
-    def _optimize_uncached(self, module: Module, passes_off: tuple[str, ...]) -> Module:
-        return pipeline.optimize(module, passes_off, self.after_pass)
+    def _optimize_uncached(self, module: Module, disabled: frozenset[str]) -> Module:
+        return pipeline.optimize(module, disabled, self.after_pass)
 
-    def _compile(self, module: Module, passes_off: tuple[str, ...], style: Style, checked: bool = False) -> Emitted:
-        return emit(self._optimize(module, passes_off), style, checked)
+    def _compile(
+        self, module: Module, disabled: frozenset[str], style: Style, checked: bool = False
+    ) -> Emitted:
+        return emit(self._optimize(module, disabled), style, checked)
 
     def build(self, job: Job, checked: bool = False) -> Build:
-        emitted = self.compile(job.module, job.settings.hlo.passes_off, job.settings.style, checked)
+        emitted = self.compile(job.module, job.settings.hlo.disabled, job.settings.style, checked)
         layout = FrameLayout.of(emitted.buffers)
         return Build(emitted.ir, layout, layout.pack(job.inputs.arrays, job.inputs.count), _work(job.module))
 
     def show(self, ir: str, options: LlvmOptions, stage: str, fresh: bool = False) -> Reply:
         """`stage` is "ir", "assembly" or "object"."""
         seconds = 10 * _compile_seconds(ir)
-        return self.sandbox.call(options.all_flags, "show", ir, options, stage, seconds, seconds=2 * seconds, fresh=fresh)
+        return self.sandbox.call(
+            options.all_flags, "show", ir, options, stage, seconds, seconds=2 * seconds, fresh=fresh
+        )
 
     def run(self, jobs: Sequence[Job], fresh: bool = False, patience: float = 1) -> list[Outcome]:
         outcomes: dict[int, Outcome] = {}
         groups: dict[Any, list[tuple[int, Build]]] = {}
         for number, job in enumerate(jobs):
             options = job.settings.llvm
-            self.require_arch(options)
+            self.require_runnable(job.settings)
             built = self._try_build(job)
             if isinstance(built, Outcome):
                 outcomes[number] = built
@@ -230,19 +267,31 @@ class LlvmTarget(Target):
         emulated = options.execution is Execution.EMULATED
         names = [f"entry{k}" for k in range(len(builds))] if self._batches(options) else ["entry"]
         modules = [b.ir.replace("@entry", f"@{name}") for b, name in zip(builds, names, strict=True)]
-        calls = [Call(name, b.layout.offsets, b.layout.bytes, b.frames.tobytes()) for b, name in zip(builds, names, strict=True)]
+        calls = [
+            Call(name, b.layout.offsets, b.layout.bytes, b.frames.tobytes())
+            for b, name in zip(builds, names, strict=True)
+        ]
         work = sum(b.work * len(b.frames) for b in builds)
-        seconds = (patience * _compile_seconds(*modules), patience * (1 + work * 2e-8) * (4 if emulated else 1))
+        seconds = (
+            patience * _compile_seconds(*modules),
+            patience * (1 + work * 2e-8) * (4 if emulated else 1),
+        )
         key = () if self.uses_tools else options.all_flags
         request = (options.all_flags, options, modules, calls, seconds)
         reply = self.sandbox.call(key, "run", *request, seconds=sum(seconds) * 2, fresh=fresh)
         if not reply.failed:
-            unpacked = (b.layout.unpack(b.frames, frames) for b, frames in zip(builds, reply.value, strict=True))
+            unpacked = (
+                b.layout.unpack(b.frames, frames) for b, frames in zip(builds, reply.value, strict=True)
+            )
             return [Outcome(Ending.RAN, results, damage, log=reply.log) for results, damage in unpacked]
         if len(builds) == 1:
             return [failure(reply)]
         half = len(builds) // 2  # until the failure is one job's alone
-        return [o for part in (builds[:half], builds[half:]) for o in self.run_builds(part, options, fresh, patience)]
+        return [
+            o
+            for part in (builds[:half], builds[half:])
+            for o in self.run_builds(part, options, fresh, patience)
+        ]
 
 
 def _compile_seconds(*modules: str) -> float:

@@ -5,7 +5,6 @@ from random import Random
 from typing import Any, Protocol
 
 from compiler.hlo.ir import Module
-from compiler.passes.pipeline import OPTIONAL_PASSES
 from compiler.toolchain import cpus
 from compiler.toolchain.cpus import CPUS, HOST_ARCH, Cpu, Execution
 from compiler.toolchain.options import NO_PASSES
@@ -14,8 +13,8 @@ from fuzzer.generate.policy import weighted
 from fuzzer.settings import Settings, Values
 
 MACHINE = ("arch", "cpu", "features", "vector_bits", "known_length")
-FUSION_ALONE = tuple(name for name in OPTIONAL_PASSES if name != "fusion")
-_BOTH_FUSIONS = tuple(name for name in OPTIONAL_PASSES if "fusion" not in name)
+FUSION_ALONE, NO_HLO_PASSES = ("fusion",), (NO_PASSES,)
+_BOTH_FUSIONS = ("multi-output-fusion", "fusion")
 
 
 class Build(Protocol):
@@ -60,7 +59,9 @@ def plainer_machines(settings: Settings) -> Iterator[Settings]:
     for name in ("x86-64", "x86-64-v2", "haswell", "x86-64-v4", "generic", "neoverse-v1"):
         cpu, current = cpus.find_cpu(options.arch, name), cpus.find_cpu(options.arch, options.cpu)
         if cpu and current and CPUS.index(cpu) < CPUS.index(current):
-            yield settings.updated(_values(cpu, options.vector_bits if options.vector_bits in cpu.vector_bits else None))
+            yield settings.updated(
+                _values(cpu, options.vector_bits if options.vector_bits in cpu.vector_bits else None)
+            )
     if options.vector_bits and options.arch == "x86_64":
         yield settings.updated({"vector_bits": 0})
 
@@ -72,12 +73,20 @@ _SWEEP: tuple[Values, ...] = (
     {"opt": 3},
     {"opt": 0},
     {"opt": 1},
-    {"opt": 2, "passes_off": FUSION_ALONE},
-    {"opt": 3, "passes_off": OPTIONAL_PASSES},
+    {"opt": 2, "passes_only": FUSION_ALONE},
+    {"opt": 3, "passes_only": NO_HLO_PASSES},
     {"opt": 3, "flags": ("-vectorize-loops=false", "-vectorize-slp=false")},
-    {"opt": 3, "flags": _EAGER_SLP, "passes_off": FUSION_ALONE, **_STRAIGHT},
-    {"opt": 2, "flags": ("-vectorize-slp=false", "-force-vector-width=4", "-force-vector-interleave=2"), "passes_off": FUSION_ALONE},
-    {"opt": 3, "flags": ("-force-vector-width=8", "-prefer-predicate-over-epilogue=predicate-dont-vectorize"), "runtime_trips": True},
+    {"opt": 3, "flags": _EAGER_SLP, "passes_only": FUSION_ALONE, **_STRAIGHT},
+    {
+        "opt": 2,
+        "flags": ("-vectorize-slp=false", "-force-vector-width=4", "-force-vector-interleave=2"),
+        "passes_only": FUSION_ALONE,
+    },
+    {
+        "opt": 3,
+        "flags": ("-force-vector-width=8", "-prefer-predicate-over-epilogue=predicate-dont-vectorize"),
+        "runtime_trips": True,
+    },
     {"opt": 3, "flags": ("-unroll-count=2",), "expand_intrinsics": True, "branches": True, "index_bits": 32},
     {"opt": 2, "passes": NO_PASSES, "vector_lanes": 4},
     {"opt": 3, "fast_math": "fast"},
@@ -91,7 +100,7 @@ def matrix(build: Build, pins: Values) -> list[Settings]:
         found.append(base.updated(values))
     for cpu in _candidates(pins, build.release):
         for bits in cpu.vector_bits[:2] if cpu.name in _SWEPT_CPUS or "cpu" in pins else ():
-            rolled = base.updated({**_values(cpu, bits), "opt": 3, "passes_off": FUSION_ALONE})
+            rolled = base.updated({**_values(cpu, bits), "opt": 3, "passes_only": FUSION_ALONE})
             found += [rolled, rolled.updated(_STRAIGHT)]
             if cpu.arch != "x86_64" and bits:
                 found += [rolled.updated({"known_length": True}), rolled.updated({"runtime_trips": True})]
@@ -122,7 +131,11 @@ def sample(build: Build, rng: Random, pins: Values) -> Settings:
     )
     values = _values(cpu, rng.choice(cpu.vector_bits))
     values |= {"known_length": cpu.arch != "x86_64" and bool(values["vector_bits"]) and rng.random() < 0.5}
-    values |= {"opt": weighted(rng, _LEVELS), "passes": _pipeline(build, rng), "fast_math": weighted(rng, _FAST_MATH)}
+    values |= {
+        "opt": weighted(rng, _LEVELS),
+        "passes": _pipeline(build, rng),
+        "fast_math": weighted(rng, _FAST_MATH),
+    }
     return Settings().updated({**values, "flags": flags if rng.random() < 0.85 else ()}).pinned(pins)
 
 
@@ -144,7 +157,7 @@ _SWITCHES = {
     "wrap_flags": 0.15,
     "aligned": 0.15,
 }
-_PASSES_OFF = {FUSION_ALONE: 5, _BOTH_FUSIONS: 4, (): 1.5, OPTIONAL_PASSES: 0.2}
+_HLO_PASSES = {FUSION_ALONE: 5, _BOTH_FUSIONS: 4, (): 1.5, NO_HLO_PASSES: 0.2}
 _STRAIGHT_WORK = 700  # elements times instructions
 
 
@@ -155,7 +168,7 @@ def sample_style(build: Build, rng: Random, pins: Values, module: Module) -> Val
         values[name] = values[name] and build.takes_style(name, arch)
     values["index_bits"] = 32 if rng.random() < 0.3 else 64
     values["stack_bytes"] = rng.choice((0, 256, 256, 4096))
-    values["passes_off"] = weighted(rng, _PASSES_OFF)
+    values["passes_only"] = weighted(rng, _HLO_PASSES)
     form, most = rng.random(), max(_STRAIGHT_WORK // module.instruction_count, 4)
     values["straight"] = min(rng.choice((16, 32, 64)), most) if form < 0.65 else 0
     values["vector_lanes"] = rng.choice((2, 4, 4, 8, 8, 16, 32, 3)) if rng.random() < 0.12 else 1

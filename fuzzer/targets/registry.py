@@ -34,7 +34,11 @@ def create_target(spec: str) -> Target:
         python = shutil.which(os.path.expanduser(argument)) if argument else None
         if argument and not python:
             raise UserError(f"{argument} is not a program; give the python of an environment that has jax")
-        target = XlaTarget(f"xla:{os.path.abspath(python)}", os.path.abspath(python)) if python else XlaTarget("xla")
+        target = (
+            XlaTarget(f"xla:{os.path.abspath(python)}", os.path.abspath(python))
+            if python
+            else XlaTarget("xla")
+        )
         _ = target.version  # fails here, with advice, if jax is missing
         return target
     if kind == "planted":
@@ -42,7 +46,9 @@ def create_target(spec: str) -> Target:
         if unknown := [name for name in names if name not in PLANTED]:
             raise UserError(f"there is no planted fault {unknown[0]!r}; there are {', '.join(PLANTED)}")
         return LlvmTarget(spec, faults=names)
-    raise UserError(f"unknown target {spec!r}; use llvm, llvm:RELEASE, llvm:DIR, xla, xla:PYTHON or planted:NAME")
+    raise UserError(
+        f"unknown target {spec!r}; use llvm, llvm:RELEASE, llvm:DIR, xla, xla:PYTHON or planted:NAME"
+    )
 
 
 def open_target(spec: str) -> Target:
@@ -78,7 +84,13 @@ def survey() -> Iterator[Listing]:
             target = open_target(spec)
             how = "jaxlib"
             if isinstance(target, LlvmTarget):
-                how = "opt and llc" if target.uses_tools else "libLLVM" if target.install.folder else "bundled with llvmlite"
+                how = (
+                    "opt and llc"
+                    if target.uses_tools
+                    else "libLLVM"
+                    if target.install.folder
+                    else "bundled with llvmlite"
+                )
             yield Listing(spec, target.version, how)
         except UserError as error:
             yield Listing(spec, "", str(error))

@@ -78,6 +78,7 @@ class Target(ABC):
     name: str  # as a case gives it: no path
     component: str  # "llvm" or "xla"
     sandbox: Sandbox
+    variants = 1  # settings that a hunt checks each program under
 
     @property
     @abstractmethod
@@ -123,9 +124,16 @@ class Target(ABC):
         """The settings that are drawn anew for each program."""
         return {}
 
-    def batch_size(self, settings: Settings) -> int:
-        """How many programs it pays to run together."""
-        return 8
+    def require_runnable(self, settings: Settings) -> None:  # noqa: B027
+        """Raises UserError, with advice, if this machine lacks something to run such code."""
+
+    def together(self, settings: Settings) -> int:
+        """How many programs it pays to run in one go."""
+        return 1
+
+    def how_it_ran(self, settings: Settings) -> str:
+        """A sentence for reports, if the code did not simply run on this machine."""
+        return ""
 
     def simpler(self, settings: Settings) -> Iterator[Settings]:
         return settings.simpler()

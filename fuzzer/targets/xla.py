@@ -47,7 +47,9 @@ def _leaves(x: Instruction) -> list[Instruction]:
 def _flat_signature(module: Module) -> Module:
     """jaxlib passes only arrays, and returns one flat tuple of them."""
     entry = module.entry
-    nested = any(p.shape.is_tuple for p in entry.parameters) or any(e.is_tuple for e in entry.root.shape.elements)
+    nested = any(p.shape.is_tuple for p in entry.parameters) or any(
+        e.is_tuple for e in entry.root.shape.elements
+    )
     if not nested:
         return module
 
@@ -56,7 +58,9 @@ def _flat_signature(module: Module) -> Module:
             return b.make("tuple", *map(packed, tree)) if type(tree) is tuple else tree
 
         leaves = iter(flat)
-        return b.make("tuple", *_leaves(inline(entry, [packed(p.shape.nest(leaves)) for p in entry.parameters])))
+        return b.make(
+            "tuple", *_leaves(inline(entry, [packed(p.shape.nest(leaves)) for p in entry.parameters]))
+        )
 
     return module.with_entry(b.computation(entry.name, module.argument_shapes, body))
 
@@ -84,7 +88,12 @@ def _hidden(i: Instruction) -> Instruction | None:
 def program_text(module: Module, hide_constants: bool = False) -> str:
     module = _flat_signature(rewrite_module(rewrite_module(module, _external), _plain))
     if hide_constants:
-        inner = {c for i in module.all_instructions() if i.opcode not in ("while", "conditional", "call") for c in i.called()}
+        inner = {
+            c
+            for i in module.all_instructions()
+            if i.opcode not in ("while", "conditional", "call")
+            for c in i.called()
+        }
         keep = {i for c in inner for i in c.instructions}
         module = rewrite_module(module, lambda i: None if i in keep else _hidden(i))
     return print_module(Module(module.name, module.entry))
@@ -115,7 +124,7 @@ class XlaTarget(Target):
     def __init__(self, spec: str, python: str = sys.executable) -> None:
         self.spec = spec
         self.sandbox = Sandbox(str(DRIVER), (), _MEMORY, python)
-        self._takes = lru_cache(maxsize=None)(self._probe_option)
+        self.takes = lru_cache(maxsize=None)(self._probe_option)
 
     @cached_property
     def _description(self) -> tuple[str, bool]:
@@ -133,11 +142,17 @@ class XlaTarget(Target):
 
     def _compiles(self, module: Module, overrides: Values | None = None, flags: tuple[str, ...] = ()) -> bool:
         zeros = [np.zeros(shape.dims, shape.type.dtype) for shape in module.argument_shapes]
-        return not self.sandbox.call(flags, "run", print_module(module), dict(overrides or {}), [buffers(zeros)]).failed
+        return not self.sandbox.call(
+            flags, "run", print_module(module), dict(overrides or {}), [buffers(zeros)]
+        ).failed
 
     def _probe_option(self, name: str, value: Any) -> bool:
         module = _probe_module(Shape(F32), "negate")
-        return self._compiles(module, flags=(f"{name}={value}",)) if name[0] == "-" else self._compiles(module, {name: value})
+        return (
+            self._compiles(module, flags=(f"{name}={value}",))
+            if name[0] == "-"
+            else self._compiles(module, {name: value})
+        )
 
     @cached_property
     def _scope(self) -> Scope:
@@ -146,7 +161,9 @@ class XlaTarget(Target):
         ops = {op for op in _NEWER_OPS if not self._compiles(_probe_module(Shape(F32, (4,)), op))}
         step = b.computation("step", [Shape(F32)] * 2, lambda x, carry: b.make("tuple", x, carry))
         scan: Computation = b.computation(
-            "main", [Shape(F32, (2,)), Shape(F32)], lambda *p: b.make("scan", *p, dimensions=(0,), num_carries=1, to_apply=step)
+            "main",
+            [Shape(F32, (2,)), Shape(F32)],
+            lambda *p: b.make("scan", *p, dimensions=(0,), num_carries=1, to_apply=step),
         )
         ops |= set() if self._compiles(Module("probe", scan)) else {"scan"}
         return Scope(Aim.XLA, XLA, frozenset(types), frozenset((*ops, *_INTERNAL)))
@@ -159,7 +176,9 @@ class XlaTarget(Target):
 
     def resolve(self, pins: Values, recorded: Values | None = None) -> Settings:
         if misplaced := LLVM_ONLY & pins.keys():
-            raise UserError(f"{', '.join(sorted(misplaced))} cannot be set for XLA; docs/settings.md lists what can")
+            raise UserError(
+                f"{', '.join(sorted(misplaced))} cannot be set for XLA; docs/settings.md lists what can"
+            )
         given = {name: value for name, value in (recorded or {}).items() if name in XLA_ONLY or name == "opt"}
         return Settings().updated(given).updated(pins)
 
@@ -167,7 +186,11 @@ class XlaTarget(Target):
         return self.resolve({}, settings.values())
 
     def matrix(self, pins: Values) -> list[Settings]:
-        sweep: list[Values] = [{}, {"hide_constants": True}, {"opt": 0, "library_fusions": False, "excess_precision": False}]
+        sweep: list[Values] = [
+            {},
+            {"hide_constants": True},
+            {"opt": 0, "library_fusions": False, "excess_precision": False},
+        ]
         return list(dict.fromkeys(self.resolve(pins, values) for values in sweep))
 
     def sample(self, rng: Random, pins: Values) -> Settings:
@@ -187,21 +210,28 @@ class XlaTarget(Target):
     def options(self, settings: Settings) -> tuple[tuple[str, ...], dict[str, Any]]:
         """What goes in XLA_FLAGS, and what is given with the compile."""
         x = settings.xla
-        wanted: dict[str, Any] = {"xla_backend_optimization_level": settings.llvm.opt, "xla_cpu_enable_fast_min_max": False}
+        wanted: dict[str, Any] = {
+            "xla_backend_optimization_level": settings.llvm.opt,
+            "xla_cpu_enable_fast_min_max": False,
+        }
         optional: dict[str, Any] = {"xla_cpu_prefer_vector_width": x.vector_width} if x.vector_width else {}
         optional |= {} if x.excess_precision else {"xla_allow_excess_precision": False}
         optional |= {} if x.library_fusions else _LIBRARY_FUSIONS_OFF
         optional |= {} if x.fusion_emitters else _FUSION_EMITTERS_OFF
         optional |= {"xla_disable_hlo_passes": ",".join(x.xla_passes_off)} if x.xla_passes_off else {}
-        wanted |= {name: value for name, value in optional.items() if self._takes(name, value)}
-        limited = x.max_isa and self._takes("--xla_cpu_max_isa", x.max_isa)
+        wanted |= {name: value for name, value in optional.items() if self.takes(name, value)}
+        limited = x.max_isa and self.takes("--xla_cpu_max_isa", x.max_isa)
         return (f"--xla_cpu_max_isa={x.max_isa}",) if limited else (), wanted
 
-    def request(self, job: Job, fresh: bool = False, patience: float = 1, extra: Values | None = None) -> Reply:
+    def request(
+        self, job: Job, fresh: bool = False, patience: float = 1, extra: Values | None = None
+    ) -> Reply:
         module, (flags, overrides) = job.module, self.options(job.settings)
         require_runnable(module)
         as_it_stands = module.is_scheduled and self._description[1] and _flat_signature(module) is module
-        text = program_text(_signature_only(module) if as_it_stands else module, job.settings.xla.hide_constants)
+        text = program_text(
+            _signature_only(module) if as_it_stands else module, job.settings.xla.hide_constants
+        )
         rows = [buffers(job.inputs.row(k)) for k in range(job.inputs.count)]
         size = sum(i.shape.bytes for i in module.all_instructions()) * len(rows)
         seconds = (patience * (6 + 0.02 * module.instruction_count), patience * (3 + size * 1e-6))
@@ -218,7 +248,9 @@ class XlaTarget(Target):
         except UnsupportedError as error:
             return Outcome(Ending.REFUSED, detail=str(error))
         if reply.error:
-            return Outcome(Ending.REFUSED, detail=f"XLA refused: {reply.message.strip().partition(chr(10))[0][:300]}")
+            return Outcome(
+                Ending.REFUSED, detail=f"XLA refused: {reply.message.strip().partition(chr(10))[0][:300]}"
+            )
         return died(reply) if reply.failed else _results(job.module, job.inputs, reply.value)
 
 

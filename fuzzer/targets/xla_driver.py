@@ -64,7 +64,9 @@ class Driver:
         self._replacement = self._parse(optimized).as_serialized_hlo_module_proto() if optimized else None
         if optimized and not self._hooked:
             stage, self._hooked = self._hooks.PipelineStage.POST_SCHEDULER, True
-            self._hooks.register_hlo_module_transformation(lambda _: self._replacement, name="hlofuzz", stage=stage)
+            self._hooks.register_hlo_module_transformation(
+                lambda _: self._replacement, name="hlofuzz", stage=stage
+            )
         module = self._to_mlir(self._computation(self._parse(text).as_serialized_hlo_module_proto()))
         if hasattr(client, "compile_and_load"):
             return client.compile_and_load(module, _find("DeviceList")(tuple(client.devices()[:1])), options)
@@ -86,7 +88,9 @@ class Driver:
         results = []
         for arguments in inputs:
             running = executable.execute_sharded([jax.device_put(_array(buffer)) for buffer in arguments])
-            results.append([np.asarray(x).tobytes() for (x,) in running.disassemble_into_single_device_arrays()])
+            results.append(
+                [np.asarray(x).tobytes() for (x,) in running.disassemble_into_single_device_arrays()]
+            )
         return results
 
 

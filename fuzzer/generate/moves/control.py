@@ -26,13 +26,19 @@ def _function(g: Draft, operands: list[Instruction]) -> Computation:
 @move()
 def loop(g: Draft, x: Instruction) -> Instruction:
     """A counter with any start, step and test, so that some loops run once or never."""
-    type_, step, walks = g.index_type(), g.rng.choice((1, 1, 1, 2, 3, -1, -2)), bool(x.dims) and x.shape.size > 0 and g.chance(0.5)
+    type_, step, walks = (
+        g.index_type(),
+        g.rng.choice((1, 1, 1, 2, 3, -1, -2)),
+        bool(x.dims) and x.shape.size > 0 and g.chance(0.5),
+    )
     trips = min(x.dims[0], 40) if walks and g.chance(0.7) else g.rng.choice((0, 1, 2, 3, 4, 5, 9))
     low = g.rng.choice((0, 0, 1, 5) if step > 0 else (2, 3, 5))
     first, limit = (low, low + trips * step) if step > 0 else (low - trips * step, low)
     limit += g.rng.choice((0, 0, 0, -1, 1))
     direction = g.rng.choice(("LT", "LT", "LE") if step > 0 else ("GT", "GE"))
-    direction = "NE" if (limit - first) % step == 0 and (limit - first) * step >= 0 and g.chance(0.2) else direction
+    direction = (
+        "NE" if (limit - first) % step == 0 and (limit - first) * step >= 0 and g.chance(0.2) else direction
+    )
     bound = b.scalar(max(limit, 0), type_)
     known = g.chance(0.7)
     if not known:
@@ -53,14 +59,19 @@ def loop(g: Draft, x: Instruction) -> Instruction:
         if walks:  # row by row, with a value carried from each to the next
             row = take(whole, 0, k)
             inner.start(row)
-            new = inner.varied(b.make(g.rng.choice(("add", "multiply", "add")), carried, row), g.rng.randrange(2))
+            new = inner.varied(
+                b.make(g.rng.choice(("add", "multiply", "add")), carried, row), g.rng.randrange(2)
+            )
             whole, carried = put(whole, 0, k, new), new if g.chance(0.6) else row
         else:
             whole, carried = _worked(inner, whole), whole if g.chance(0.3) else carried
         following = Term(k) + step if step > 0 or g.chance(0.5) else Term(k) - -step
         return b.make("tuple", following.i, whole, carried, *rest)
 
-    computations = {"condition": b.computation("condition", [start.shape], condition), "body": g.body("body", [start], body)}
+    computations = {
+        "condition": b.computation("condition", [start.shape], condition),
+        "body": g.body("body", [start], body),
+    }
     return b.element(b.make("while", start, **computations), g.rng.choice((1, 1, 1, 1, 2, 0)))
 
 
@@ -96,4 +107,6 @@ def scan(g: Draft, x: Instruction) -> Instruction | None:
         return b.make("tuple", g.rng.choice((new, new, carried)), new if g.chance(0.7) else row)
 
     attrs = {"dimensions": (axis,), "num_carries": 1, "is_reverse": g.chance(0.3)}
-    return b.element(b.make("scan", x, carry, to_apply=g.body("step", [carry, carry], step), **attrs), int(g.chance(0.2)))
+    return b.element(
+        b.make("scan", x, carry, to_apply=g.body("step", [carry, carry], step), **attrs), int(g.chance(0.2))
+    )

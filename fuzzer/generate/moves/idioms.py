@@ -37,7 +37,9 @@ def alternate_lanes(g: Draft, x: Instruction) -> Instruction:
     else:
         mask = b.constant(np.resize(np.array(pattern), x.dims))
     first = g.varied(x, g.rng.choice((1, 1, 2)))
-    return b.make("select", mask, first, x if g.chance(0.2) else g.varied(x if g.chance(0.8) else g.partner(x)))
+    return b.make(
+        "select", mask, first, x if g.chance(0.2) else g.varied(x if g.chance(0.8) else g.partner(x))
+    )
 
 
 @move(rank=1)
@@ -46,7 +48,11 @@ def work_per_part(g: Draft, x: Instruction) -> Instruction | None:
     axis, size = x.shape.rank - 1, x.dims[-1]
     if size < 2:
         return None
-    cuts = [size // 2] if g.chance(0.4) else sorted(g.rng.sample(range(1, size), min(size - 1, g.rng.randint(1, 3))))
+    cuts = (
+        [size // 2]
+        if g.chance(0.4)
+        else sorted(g.rng.sample(range(1, size), min(size - 1, g.rng.randint(1, 3))))
+    )
     parts = [b.slice_axis(x, axis, *ends) for ends in zip([0, *cuts], [*cuts, size], strict=True)]
     parts = [g.varied(parts[k], g.rng.choice((0, 1, 1, 2))) for k in g.shuffled(len(parts), 0.3)]
     return b.make("concatenate", *parts, dimensions=(axis,))
@@ -75,7 +81,11 @@ def saturate(g: Draft, x: Instruction) -> Instruction:
 def rotate(g: Draft, x: Instruction) -> Instruction:
     amount, low = Term(shift_amount(g, x)), Term(x if g.chance(0.6) else g.partner(x))
     rest = -amount & x.type.bits - 1 if g.chance(0.5) else amount.like(nearly(g, x.type.bits)) - amount
-    return (Term(x) << amount).op(g.rng.choice(("or", "or", "xor", "add")), low.op("shift-right-logical", rest)).i
+    return (
+        (Term(x) << amount)
+        .op(g.rng.choice(("or", "or", "xor", "add")), low.op("shift-right-logical", rest))
+        .i
+    )
 
 
 @move(Kind.INTEGER, scalar=True)
@@ -88,7 +98,9 @@ def widened(g: Draft, x: Instruction) -> Instruction:
         result = (a + y + 1 if g.chance(0.6) else a + y) >> nearly(g, 1)
     elif form == 1:
         bits = nearly(g, x.type.bits)
-        result = (a * y + _number(a, 1 << bits - 2) >> bits - 1) if bits > 2 and g.chance(0.3) else a * y >> bits
+        result = (
+            (a * y + _number(a, 1 << bits - 2) >> bits - 1) if bits > 2 and g.chance(0.3) else a * y >> bits
+        )
     else:
         result = Term(g.varied(a.op(g.rng.choice(("add", "subtract", "multiply")), y).i, form - 1))
     return result.to(x.type).i
@@ -146,7 +158,9 @@ def with_position(g: Draft, x: Instruction) -> Instruction:
         limit = g.small_constant(position.shape, 0, max(x.dims))
         mask = b.compare(g.rng.choice(("LT", "GE", "GT", "EQ", "NE")), position, limit)
         return b.make("select", mask, x, g.partner(x))
-    return b.make(g.rng.choice(("add", "add", "multiply", "subtract", "maximum")), x, b.convert(position, x.type))
+    return b.make(
+        g.rng.choice(("add", "add", "multiply", "subtract", "maximum")), x, b.convert(position, x.type)
+    )
 
 
 def _combine(g: Draft, x: Instruction, y: Instruction) -> Instruction:

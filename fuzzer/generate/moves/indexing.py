@@ -60,7 +60,9 @@ def _indexing(g: Draft, x: Instruction, type_: ElementType) -> tuple[Indexing, D
     spanned = rank - len(collapsed) - len(batch)
     within = tuple(sorted(g.shuffled(spanned + len(listed), 0.4)[len(listed) :]))
     theirs = tuple(place + (place >= vector) for _ in batch)
-    return Indexing(within, collapsed, index_map, batch, theirs, vector, x.shape, Shape(type_, dims)), tuple(sizes)
+    return Indexing(within, collapsed, index_map, batch, theirs, vector, x.shape, Shape(type_, dims)), tuple(
+        sizes
+    )
 
 
 def _reach(indexing: Indexing, sizes: Dims) -> int:
@@ -103,9 +105,17 @@ def computed_gather(g: Draft, x: Instruction) -> Instruction | None:
         at = at.op(opcode, g.rng.choice((1, 2, 3, 3, 5, 7, size - 1, size // 2)))
     wrap = g.rng.choice(("and", "and", "remainder", None))
     modulus = 1 << g.rng.randint(max(size.bit_length() - 3, 1), size.bit_length() - 1)
-    at = at if wrap is None else at & modulus - 1 if wrap == "and" else at.op(wrap, g.rng.choice((size, modulus)))
+    at = (
+        at
+        if wrap is None
+        else at & modulus - 1
+        if wrap == "and"
+        else at.op(wrap, g.rng.choice((size, modulus)))
+    )
     indexing = Indexing(tuple(range(1, x.shape.rank)), (0,), (0,), (), (), 1, x.shape, at.i.shape)
     if g.chance(0.25):
         update = g.partner(x, x.shape.with_dims((count, *x.dims[1:])))
-        return b.make("scatter", x, at.i, update, to_apply=combiner(g, x.type)[0], **indexing.attrs("scatter"))
+        return b.make(
+            "scatter", x, at.i, update, to_apply=combiner(g, x.type)[0], **indexing.attrs("scatter")
+        )
     return b.make("gather", x, at.i, slice_sizes=(1, *x.dims[1:]), **indexing.attrs("gather"))

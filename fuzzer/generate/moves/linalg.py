@@ -93,7 +93,9 @@ def solve(g: Draft, x: Instruction) -> Instruction | None:
         mask = Term(b.broadcast(b.constant(keep), shape.dims, range(shape.rank)[-2:]))
         return Term(b.make("cholesky", a, lower=lower)).where(mask, 0).i
     how = g.rng.choice(("NO_TRANSPOSE", "TRANSPOSE", "ADJOINT"))
-    return b.make("triangular-solve", a, x, left_side=left, lower=lower, unit_diagonal=g.chance(0.3), transpose_a=how)
+    return b.make(
+        "triangular-solve", a, x, left_side=left, lower=lower, unit_diagonal=g.chance(0.3), transpose_a=how
+    )
 
 
 @move(Kind.FLOAT, rank=1)
@@ -103,6 +105,12 @@ def batch_norm(g: Draft, x: Instruction) -> Instruction | None:
         return None
     scale, offset, mean, spread = (g.partner(x, x.shape.with_dims([x.dims[feature]])) for _ in range(4))
     variance = b.make("abs", spread)
-    rest = {"inference": (offset, mean, variance), "training": (offset,), "grad": (mean, variance, g.partner(x))}
-    result = b.make(f"batch-norm-{kind}", x, scale, *rest[kind], epsilon=g.rng.choice((0.001, 0.5)), feature_index=feature)
+    rest = {
+        "inference": (offset, mean, variance),
+        "training": (offset,),
+        "grad": (mean, variance, g.partner(x)),
+    }
+    result = b.make(
+        f"batch-norm-{kind}", x, scale, *rest[kind], epsilon=g.rng.choice((0.001, 0.5)), feature_index=feature
+    )
     return g.rng.choice(b.elements(result))

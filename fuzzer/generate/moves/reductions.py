@@ -23,7 +23,9 @@ def _initial(g: Draft, opcode: str, type_: ElementType) -> Instruction:
     return b.constant(identity(opcode, type_).reshape(()))
 
 
-def scalar_body(g: Draft, name: str, types: list[ElementType], build: Callable[..., Instruction]) -> Computation:
+def scalar_body(
+    g: Draft, name: str, types: list[ElementType], build: Callable[..., Instruction]
+) -> Computation:
     """A computation on scalars, built on sample values."""
     return g.body(name, [g.constant(Shape(type_)) for type_ in types], build)
 
@@ -34,7 +36,9 @@ def combiner(g: Draft, type_: ElementType) -> tuple[Computation, str]:
     roll, pair = g.rng.random(), [Shape(type_)] * 2
     if opcode in ("maximum", "minimum") and roll < 0.3:
         direction = g.rng.choice(("GT", "GE") if opcode == "maximum" else ("LT", "LE"))
-        return b.computation("pick", pair, lambda x, y: b.make("select", b.compare(direction, x, y), x, y)), opcode
+        return b.computation(
+            "pick", pair, lambda x, y: b.make("select", b.compare(direction, x, y), x, y)
+        ), opcode
     if roll > 0.8 and not g.policy.scope.freedoms.open_choices:  # a recurrence: the order is fixed
 
         def recurrence(inner: Draft, total: Instruction, x: Instruction) -> Instruction:
@@ -57,7 +61,9 @@ def reduce(g: Draft, x: Instruction) -> Instruction:
 
 
 def _sum(g: Draft, x: Instruction) -> Instruction:
-    apply = b.reducer("subtract" if not g.policy.scope.freedoms.open_choices and g.chance(0.15) else "add", x.type)
+    apply = b.reducer(
+        "subtract" if not g.policy.scope.freedoms.open_choices and g.chance(0.15) else "add", x.type
+    )
     return b.make("reduce", x, _initial(g, "add", x.type), dimensions=_reduced_axes(g, x), to_apply=apply)
 
 
@@ -89,9 +95,21 @@ def position_of(g: Draft, x: Instruction) -> Instruction:
     opcode, direction = g.rng.choice((("maximum", "GT"), ("minimum", "LT")))
     if not is_open and g.chance(0.4):
         shapes = [Shape(PRED), Shape(type_)] * 2
-        last = b.computation("last", shapes, lambda _, at, holds, here: b.pack([holds, b.make("select", holds, here, at)]))
+        last = b.computation(
+            "last", shapes, lambda _, at, holds, here: b.pack([holds, b.make("select", holds, here, at)])
+        )
         inits = b.scalar(0, PRED), g.partner(x, Shape(type_))
-        return b.element(b.make("reduce", g.predicate(x), g.varied(position, g.rng.randrange(2)), *inits, dimensions=(axis,), to_apply=last), 1)
+        return b.element(
+            b.make(
+                "reduce",
+                g.predicate(x),
+                g.varied(position, g.rng.randrange(2)),
+                *inits,
+                dimensions=(axis,),
+                to_apply=last,
+            ),
+            1,
+        )
     breaks_ties = is_open or g.chance(0.3)
     direction = direction if breaks_ties or g.chance(0.6) else direction[0] + "E"
 
@@ -104,7 +122,9 @@ def position_of(g: Draft, x: Instruction) -> Instruction:
 
     inits = _initial(g, opcode, x.type), _initial(g, "minimum" if is_open else "add", type_)
     apply = b.computation("better", [Shape(x.type), Shape(type_)] * 2, better)
-    return b.element(b.make("reduce", x, position, *inits, dimensions=(axis,), to_apply=apply), int(g.chance(0.85)))
+    return b.element(
+        b.make("reduce", x, position, *inits, dimensions=(axis,), to_apply=apply), int(g.chance(0.85))
+    )
 
 
 @move(rank=1)
@@ -118,7 +138,9 @@ def paired_reduce(g: Draft, x: Instruction) -> Instruction:
 
     inits = [_initial(g, opcode, y.type) for opcode, y in zip(opcodes, arrays, strict=True)]
     apply = b.computation("both", [Shape(y.type) for y in arrays] * 2, both)
-    first, second = b.elements(b.make("reduce", *arrays, *inits, dimensions=_reduced_axes(g, x), to_apply=apply))
+    first, second = b.elements(
+        b.make("reduce", *arrays, *inits, dimensions=_reduced_axes(g, x), to_apply=apply)
+    )
     return b.make("add", first, b.convert(second, first.type))
 
 
@@ -143,7 +165,9 @@ def reduce_window(g: Draft, x: Instruction) -> Instruction:
 def _comparator(g: Draft, types: list[ElementType], directions: tuple[str, ...]) -> Computation:
     order = "TOTALORDER" if types[0].is_float and g.chance(0.5) else None
     direction, shapes = g.rng.choice(directions), [Shape(type_) for type_ in types for _ in range(2)]
-    return b.computation("before", shapes, lambda p, q, *_: b.make("compare", p, q, direction=direction, type=order))
+    return b.computation(
+        "before", shapes, lambda p, q, *_: b.make("compare", p, q, direction=direction, type=order)
+    )
 
 
 @move(Kind.INTEGER | Kind.FLOAT, rank=1)

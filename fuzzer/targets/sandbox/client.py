@@ -55,7 +55,9 @@ class _Child:
 class Sandbox:
     """Not for several threads at once. It starts on first use, and again after `close`."""
 
-    def __init__(self, driver: str, arguments: Sequence[Any], memory: int, python: str = sys.executable) -> None:
+    def __init__(
+        self, driver: str, arguments: Sequence[Any], memory: int, python: str = sys.executable
+    ) -> None:
         self._setup = driver, sys.path if python == sys.executable else None, arguments
         self._python, self._memory = python, memory
         self._process: subprocess.Popen[bytes] | None = None
@@ -70,7 +72,9 @@ class Sandbox:
             quiet = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
             try:
                 with theirs:
-                    self._process = subprocess.Popen(command, pass_fds=[theirs.fileno()], start_new_session=True, **quiet)  # type: ignore[call-overload]
+                    self._process = subprocess.Popen(
+                        command, pass_fds=[theirs.fileno()], start_new_session=True, **quiet
+                    )  # type: ignore[call-overload]
                 self._control = ours
                 ours.settimeout(120)
                 server.send(ours, self._setup)
@@ -141,7 +145,9 @@ class Sandbox:
             self.close()
             raise
 
-    def _call(self, flags: tuple[str, ...], method: str, arguments: Sequence[Any], patience: float, fresh: bool) -> Reply:
+    def _call(
+        self, flags: tuple[str, ...], method: str, arguments: Sequence[Any], patience: float, fresh: bool
+    ) -> Reply:
         child = None if fresh else self._children.pop(flags, None)
         reply: Reply | None = Reply()
         if child is None:

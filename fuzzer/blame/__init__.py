@@ -1,0 +1,1 @@
+"""Names the pass at fault, groups failures by cause, and writes reports."""

@@ -1,0 +1,17 @@
+"""What blame concludes."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Blame:
+    component: str  # "llvm", "xla", or "compiler" for our own
+    name: str  # of the pass
+    evidence: tuple[str, ...] = ()
+    before: str = ""  # the IR or HLO that the pass was given
+    after: str = ""  # and what it made of that
+    back_end: bool = False  # the fault is after LLVM's optimizer
+
+    @property
+    def culprit(self) -> tuple[str, str]:
+        return self.component, self.name

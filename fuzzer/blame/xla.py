@@ -1,0 +1,88 @@
+"""Blame within XLA: replay of its per-pass dumps, then its switches."""
+
+import re
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+from compiler.errors import UserError
+from fuzzer.blame import replay
+from fuzzer.blame.culprit import Blame
+from fuzzer.check import Result, Verdict, check
+from fuzzer.settings import Values
+from fuzzer.targets.target import Job
+from fuzzer.targets.xla import XlaTarget
+
+IMPORT = "stablehlo-import"
+# What replay cannot see, each with the switch that takes it out of the way. The narrowest come first.
+_SWITCHES: tuple[tuple[str, Values], ...] = (
+    ("ynn-fusion", {"library_fusions": False}),
+    ("llvm", {"opt": 0}),
+    ("fusion-emitter", {"fusion_emitters": False}),
+    ("fusion-emitter", {"xla_passes_off": ("fusion",)}),
+)
+
+
+def stages(target: XlaTarget, job: Job) -> list[replay.Stage]:
+    with tempfile.TemporaryDirectory(prefix="hlofuzz-") as folder:
+        dump = {"xla_dump_to": folder, "xla_dump_hlo_pass_re": ".*", "xla_dump_hlo_as_text": True}
+        large = {"xla_dump_large_constants": True} if target.takes("xla_dump_large_constants", True) else {}
+        target.request(job, extra=dump | large)
+        try:
+            found = replay.dumped_stages(Path(folder), 1)
+        except UserError:
+            return []
+    return [replay.Stage(IMPORT, stage.source) if stage.name == replay.INPUT else stage for stage in found]
+
+
+def _cured(target: XlaTarget, result: Result, values: Values) -> bool:
+    job = replace(result.job, settings=result.job.settings.updated(values))
+    if target.options(job.settings) == target.options(result.job.settings):
+        return False
+    failed, runs = result.repeats
+    return all(check(target, job).verdict.exit_status == 0 for _ in range(1 if failed == runs else 5))
+
+
+def blame(target: XlaTarget, result: Result) -> Blame:
+    job, dumped = result.job, stages(target, result.job)
+    evidence = [] if result.verdict is Verdict.WRONG else [result.detail]
+    if not job.module.is_scheduled and (
+        change := replay.first_change(job.module, dumped, job.inputs, target.freedoms(job.settings))
+    ):
+        return Blame(
+            "xla", change.stage.name, (*evidence, change.describe()), change.before.text, change.stage.text
+        )
+    if not dumped:
+        return Blame("xla", IMPORT, (*evidence, "XLA stopped before its first pass."))
+    last = dumped[-1].text
+    if result.verdict is not Verdict.WRONG and dumped[-1].name != "final":
+        # XLA dumps only after a pass that changed something, so the dumps do not show which came next.
+        source = re.match(r"(\w+)\.cc:", result.detail)
+        named = [source[1].replace("algebraic_simplifier", "algsimp")] if source else []
+        suspects = dict.fromkeys(
+            [*named, "algsimp", "constant_folding", *(stage.name for stage in reversed(dumped))]
+        )
+        cure = next((name for name in suspects if _cured(target, result, {"xla_passes_off": (name,)})), None)
+        evidence.append(
+            f"Switching off {cure} avoids it."
+            if cure
+            else f"It stopped at some pass after {dumped[-1].name}."
+        )
+        return Blame(
+            "xla", cure or (named[0] if named else f"after-{dumped[-1].name}"), tuple(evidence), last
+        )
+    unread = [stage.name for stage in dumped if isinstance(stage.module, str)]
+    evidence.append(
+        f"No dump that can be interpreted changes the result; {len(unread)} cannot be, from {unread[0]} on."
+        if unread
+        else "No HLO pass changes the result."
+    )
+    for name, values in _SWITCHES:
+        if _cured(target, result, values):
+            return Blame(
+                "xla",
+                name,
+                (*evidence, f"It is right with {', '.join(f'{k}={v}' for k, v in values.items())}."),
+                last,
+            )
+    return Blame("xla", "emitter", (*evidence, "None of XLA's switches avoids it."), last)

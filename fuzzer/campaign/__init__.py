@@ -1,0 +1,1 @@
+"""Hunts: the work that workers do, and its scheduling."""

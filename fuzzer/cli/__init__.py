@@ -1,0 +1,1 @@
+"""Argument parsing and display. Each command imports what it needs, so that `--help` is quick."""

@@ -1,0 +1,163 @@
+"""`eval` and `check`."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Exit, Option
+
+from compiler.errors import InvalidHloError, UnsupportedError, UserError
+from fuzzer.cli import display
+from fuzzer.cli import options as o
+
+if TYPE_CHECKING:
+    from fuzzer.check import Summary
+    from fuzzer.targets.target import Target
+
+
+def _each_file(files: list[Path], handle: Callable[[Path], int], json: bool) -> None:
+    """A bad file does not stop the rest, and the highest status wins."""
+    status = 0
+    for path in files:
+        try:
+            status = max(status, handle(path))
+        except (UserError, MemoryError) as error:
+            status, message = 2, str(error) or "out of memory"
+            verdict = "unsupported" if isinstance(error, UnsupportedError | MemoryError) else "invalid"
+            display.complain(message if message.startswith(str(path)) else f"{path}: {message}")
+            if json:
+                counts = dict.fromkeys(("exact", "bounded", "undetermined"), 0)
+                display.print_json({"file": str(path), "verdict": verdict, "detail": message, **counts})
+    raise Exit(status)
+
+
+def eval_(
+    files: o.Files,
+    out: Annotated[Path | None, Option(help="Write DIR/STEM.npz in place of printing.")] = None,
+    target: Annotated[str, Option(help="reference, or any target.")] = "reference",
+    inputs: o.InputsFile = None,
+    module: o.ModuleNumber = None,
+    seed: o.Seed = None,
+    opt: o.Opt = None,
+    arch: o.Arch = None,
+    cpu: o.Cpu = None,
+    features: o.Features = None,
+    flags: o.Flags = None,
+    assignments: o.Assignments = None,
+    json: o.Json = False,
+) -> None:
+    """Run each program once, and print or save its results."""
+    from compiler.hlo import literal
+    from fuzzer import arrays
+    from fuzzer.case import load_case
+    from fuzzer.evaluate import evaluate
+    from fuzzer.files import write_atomically
+    from fuzzer.targets.registry import open_target
+
+    pins = o.pins_from(opt, arch, cpu, features, flags, assignments)
+    chosen = None if target == "reference" else open_target(target)
+    written: set[Path] = set()
+
+    def handle(path: Path) -> int:
+        arguments, outcome = evaluate(load_case(path, inputs, module), chosen, pins, seed)
+        if outcome.detail:
+            display.complain(f"{path}: {outcome.ending.value}: {outcome.detail}")
+            return 1
+        named = {f"out{k}": x for k, x in enumerate(outcome.results)}
+        if out:
+            saved = out / f"{path.stem}.npz"
+            if saved in written:
+                raise InvalidHloError(f"{saved} has just been written for another file of the same name")
+            written.add(saved)
+            # With the inputs, which may be what this file held before.
+            write_atomically(
+                saved, arrays.to_npz({**{f"arg{k}": x for k, x in enumerate(arguments)}, **named})
+            )
+            display.print_json({"file": str(path), "output": str(saved)}) if json else None
+        elif json:
+            display.print_json({"file": str(path), **{name: arrays.to_text(x) for name, x in named.items()}})
+        else:
+            print(*[f"{path}:"] * (len(files) > 1), *map(literal.display, named.values()), sep="\n")
+        return 0
+
+    _each_file(files, handle, json)
+
+
+def _print_summary(path: Path, target: "Target", summary: "Summary") -> None:
+    from fuzzer.settings import describe
+
+    worst, counts = summary.worst, summary.counts
+    alike = [result for result in summary.results if result.verdict is worst.verdict]
+    elements = f"{counts.exact} exact, {counts.bounded} bounded, {counts.undetermined} undetermined"
+    print(
+        f"{path}: {worst.verdict} under {len(alike)} of {len(summary.results)} settings on {target.name} {target.version} ({elements})"
+    )
+    if worst.verdict.is_failure:
+        for result in alike:
+            print(f"  {describe(target.record(result.job.settings))}")
+    if description := worst.describe():
+        print(f"\n{description}")
+    if worst.verdict.is_failure:
+        print(
+            "{}/{} runs failed.".format(*worst.repeats),
+            *filter(None, [target.how_it_ran(worst.job.settings)]),
+        )
+
+
+def check(
+    files: o.Files,
+    target: o.TargetName = None,
+    baseline: o.Baseline = None,
+    sweep: Annotated[
+        bool, Option("--sweep", help="Use the whole matrix even if the case has its own settings.")
+    ] = False,
+    inputs: o.InputsFile = None,
+    module: o.ModuleNumber = None,
+    seed: o.Seed = None,
+    opt: o.Opt = None,
+    arch: o.Arch = None,
+    cpu: o.Cpu = None,
+    features: o.Features = None,
+    flags: o.Flags = None,
+    assignments: o.Assignments = None,
+    json: o.Json = False,
+) -> None:
+    """Compare a target with the reference, over the settings matrix."""
+    from fuzzer.case import load_case
+    from fuzzer.check import check_case, settings_for
+    from fuzzer.targets.registry import open_target
+
+    pins = o.pins_from(opt, arch, cpu, features, flags, assignments)
+    reference = open_target(baseline) if baseline else None
+    if target:
+        open_target(target).resolve(pins)
+
+    def handle(path: Path) -> int:
+        case = load_case(path, inputs, module).reseeded(seed)
+        chosen = open_target(target or case.target or "llvm")
+        summary = check_case(chosen, case, settings_for(chosen, case, pins, sweep), reference)
+        worst = summary.worst
+        if json:
+            record = {
+                "file": str(path),
+                "verdict": worst.verdict,
+                **summary.counts._asdict(),
+                "detail": worst.describe(),
+            }
+            failing = [
+                chosen.record(result.job.settings) for result in summary.results if result.verdict.is_failure
+            ]
+            display.print_json(
+                {
+                    **record,
+                    "target": chosen.name,
+                    "version": chosen.version,
+                    "checks": len(summary.results),
+                    "failing": failing,
+                }
+            )
+        else:
+            _print_summary(path, chosen, summary)
+        return worst.verdict.exit_status
+
+    _each_file(files, handle, json)

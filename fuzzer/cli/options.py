@@ -1,0 +1,66 @@
+"""Options that several commands share."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from compiler.errors import UserError
+
+DEFAULT_DB = "sqlite:///hlofuzz.db"
+_TARGETS = "llvm, llvm:RELEASE, llvm:DIR, xla, xla:PYTHON or planted:NAME"
+
+File = Annotated[Path, Argument(help="An HLO file, a case, or text with a module in it.")]
+Files = Annotated[list[Path], Argument(help="HLO files, cases, or text with a module in it.")]
+TargetName = Annotated[
+    str | None, Option("--target", help=f"{_TARGETS}. By default the case's own, or llvm.")
+]
+TargetNames = Annotated[list[str] | None, Option("--target", help=f"{_TARGETS}. May be repeated.")]
+Baseline = Annotated[str | None, Option(help="Report only what this target gets right.")]
+Opt = Annotated[str | None, Option("--opt", "-O", help="Pin the optimization level, 0 to 3.")]
+Arch = Annotated[str | None, Option(help="Pin x86_64, aarch64 or riscv64.")]
+Cpu = Annotated[str | None, Option(help="Pin the CPU, by LLVM's name for it.")]
+Features = Annotated[str | None, Option(help="Pin CPU features, such as +avx2,-fma.")]
+Flags = Annotated[list[str] | None, Option("--llvm-flag", help="Pin an LLVM flag. May be repeated.")]
+Assignments = Annotated[
+    list[str] | None, Option("--set", metavar="NAME=VALUE", help="Pin any other setting. May be repeated.")
+]
+InputsFile = Annotated[Path | None, Option("--inputs", help="An .npz file with arg0, arg1 and so on.")]
+ModuleNumber = Annotated[
+    int | None, Option("--module", help="Which module, if there are several: 1 is the first, -1 the last.")
+]
+Seed = Annotated[int | None, Option(min=0, help="Fixes everything that is random.")]
+Jobs = Annotated[
+    int | None, Option("--jobs", "-j", min=1, max=1024, help="Processes to use. By default, one per core.")
+]
+Json = Annotated[bool, Option("--json", help="Write one JSON object a line, and nothing else.")]
+Database = Annotated[str, Option("--db", envvar="FUZZ_DB", help="A SQLAlchemy URL.")]
+
+
+def pins_from(
+    opt: str | None,
+    arch: str | None,
+    cpu: str | None,
+    features: str | None,
+    flags: list[str] | None,
+    assignments: list[str] | None,
+) -> dict[str, Any]:
+    from fuzzer.settings import parse_assignment, validated
+
+    named = {"opt": opt and opt.lstrip("-O"), "arch": arch, "cpu": cpu, "features": features}
+    texts = [*(assignments or ()), *(f"{name}={value}" for name, value in named.items() if value is not None)]
+    pins = dict(map(parse_assignment, texts))
+    if pins.get("cpu") in ("host", "native"):
+        from compiler.toolchain.cpus import default_cpu
+
+        pins["cpu"] = default_cpu().name
+    dashed = [flag if flag.startswith("-") else f"-{flag}" for flag in flags or ()]
+    return pins | ({"flags": validated("flags", dashed)} if dashed else {})
+
+
+def seconds_from(text: str) -> float:
+    units = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
+    if not re.fullmatch(r"(?:[0-9]+(?:\.[0-9]+)?[smhd])+|[0-9]+(?:\.[0-9]+)?", text):
+        raise UserError(f"{text!r} is not a time; write it as 90s, 10m or 1h30m")
+    return sum(float(number) * units[unit] for number, unit in re.findall(r"([0-9.]+)([smhd]?)", text))

@@ -1,0 +1,1 @@
+"""Shrinks a failing case. Passes propose; `Reducer` alone accepts."""

@@ -1,0 +1,156 @@
+"""The loop that accepts candidates.
+
+Every case that it holds verifies, is strictly simpler than the one before under `order.complexity`,
+and has been seen to fail. So it ends, and it can be stopped at any moment.
+"""
+
+import hashlib
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import islice
+from typing import Protocol
+
+from compiler.errors import UserError
+from compiler.hlo.printer import print_module
+from compiler.hlo.verifier import verify
+from fuzzer.reduce import graph, shapes, values
+from fuzzer.reduce.edit import Editor, Proposal
+from fuzzer.reduce.order import complexity
+from fuzzer.settings import Settings
+from fuzzer.targets.target import Job
+
+Pass = Callable[[Editor], Iterator[Proposal]]
+
+
+class Test(Protocol):
+    width: int  # how many candidates it can take at once
+
+    def __call__(self, job: Job, slot: int, vary_inputs: bool) -> Job | None:
+        """The case if it still fails, perhaps on another input. `slot` is below `width`."""
+
+    def same_cause(self, job: Job) -> bool:
+        """A closer look, too dear to take at every candidate."""
+
+    def first_wrong(self, e: Editor) -> Iterator[Proposal]:
+        """Cases rooted where the target's values first go wrong."""
+
+    def simpler_settings(self, settings: Settings) -> Iterator[Settings]: ...
+
+
+@dataclass(frozen=True)
+class Progress:
+    best: Job
+    tests: int
+    step: str
+
+
+class Reducer:
+    def __init__(
+        self,
+        job: Job,
+        test: Test,
+        report: Callable[[Progress], None] = lambda _: None,
+        should_stop: Callable[[], bool] = lambda: False,
+    ) -> None:
+        self.best, self.tests = job, 0
+        self._test, self._report, self._should_stop = test, report, should_stop
+        self._rejected: set[bytes] = set()
+        self._careful = False  # whether each candidate's cause is looked at
+        self._threads = ThreadPoolExecutor(test.width)
+
+    def _settings(self, e: Editor) -> Iterator[Proposal]:
+        for settings in self._test.simpler_settings(e.job.settings):
+            yield partial(replace, e.job, settings=settings)
+
+    def run(self) -> Job:
+        # Each stage runs until it has nothing more to give; the first ones remove most for least.
+        coarse = [
+            graph.tidy,
+            graph.outputs,
+            self._test.first_wrong,
+            graph.earlier_root,
+            graph.cut_prefix,
+            graph.bypass_runs,
+        ]
+        fine = [
+            graph.cut_each,
+            graph.bypass_each,
+            shapes.sizes,
+            graph.simplify_each,
+            graph.signatures,
+            graph.earlier_root,
+        ]
+        finer = [
+            self._settings,
+            shapes.ranks,
+            shapes.types,
+            shapes.attribute_values,
+            graph.constants_to_parameters,
+            graph.tidy,
+        ]
+        with self._threads:
+            self._stage(coarse)
+            while self._stage(fine) | self._stage(finer):
+                pass
+            self._stage([values.constants, values.inputs])
+        return self.best
+
+    def _stage(self, passes: Sequence[Pass]) -> bool:
+        start = self.best
+        while any([self._pass(one) for one in passes]):
+            pass
+        if self.best is not start and not self._careful and not self._test.same_cause(self.best):
+            # It slipped to another bug. Go back, and look at the cause of each step from now on.
+            self.best, self._careful = start, True
+            self._report(Progress(start, self.tests, "going back"))
+            return self._stage(passes)
+        return self.best is not start
+
+    def _candidates(self, one: Pass, skip: int) -> Iterator[tuple[int, Job, bytes]]:
+        limit = complexity(self.best)
+        for place, proposal in islice(enumerate(one(Editor(self.best))), skip, None):
+            if self._should_stop():
+                return
+            try:
+                job = proposal()
+                if job is None or not complexity(job) < limit:
+                    continue
+                verify(job.module)
+            except UserError:
+                continue
+            parts = [
+                print_module(job.module).encode(),
+                repr(job.settings).encode(),
+                *(x.tobytes() for x in job.inputs.arrays),
+            ]
+            if (digest := hashlib.sha256(b"".join(parts)).digest()) not in self._rejected:
+                yield place, job, digest
+
+    def _pass(self, one: Pass) -> bool:
+        start, place, name = self.best, 0, one.__name__.strip("_").replace("_", " ")
+        candidates = self._candidates(one, place)
+        while group := list(islice(candidates, self._test.width)):
+            attempt = partial(self._test, vary_inputs=one is not values.inputs)
+            spread = self._threads.map if len(group) > 1 else map
+            outcomes = list(spread(attempt, [job for _, job, _ in group], range(len(group))))
+            self.tests += len(group)
+            for (place, _, digest), failing in zip(group, outcomes, strict=True):
+                if (
+                    failing
+                    and complexity(failing) < complexity(self.best)
+                    and (not self._careful or self._test.same_cause(failing))
+                ):
+                    # What came before this place has been tried, unless the pass works from large to small.
+                    self.best, candidates = (
+                        failing,
+                        self._candidates(one, 0 if one in _FROM_THE_TOP else place),
+                    )
+                    break
+                self._rejected.add(digest)
+            self._report(Progress(self.best, self.tests, name))
+        return self.best is not start
+
+
+_FROM_THE_TOP = (graph.outputs, graph.earlier_root, graph.cut_prefix, graph.bypass_runs)

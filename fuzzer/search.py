@@ -1,0 +1,30 @@
+"""Looks harder than `check` does for settings and inputs under which a case fails."""
+
+from dataclasses import replace
+from random import Random
+
+from fuzzer.case import Case
+from fuzzer.check import Summary, check_case, own_settings
+from fuzzer.settings import Values
+from fuzzer.targets.target import Target
+
+_SAMPLES = 24
+_SAMPLED_INSTRUCTIONS = 3000  # a large program gets fewer samples
+
+
+def search(target: Target, case: Case, pins: Values, baseline: Target | None = None) -> Summary:
+    """The case's own settings, then the matrix, then sampled settings; then the same on other inputs."""
+    rng, own = Random(case.seed or 0), own_settings(target, case, pins)
+    count = min(_SAMPLES, _SAMPLED_INSTRUCTIONS // case.module.instruction_count) // (
+        1 if target.component == "llvm" else 4
+    )
+    matrix = [own] * (own is not None) + target.matrix(pins)
+    matrix += [target.sample(rng, pins).updated(target.restyle(rng, pins, case.module)) for _ in range(count)]
+    results = []
+    for attempt in [case, *[replace(case, inputs=None)] * bool(case.inputs and case.inputs.arrays)]:
+        results += check_case(
+            target, attempt, [settings for settings in matrix if settings], baseline, stop_at_failure=True
+        ).results
+        if results[-1].verdict.is_failure:
+            break
+    return Summary(results)

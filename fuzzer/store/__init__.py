@@ -1,0 +1,1 @@
+"""Findings and failures, in a database."""

@@ -1,0 +1,1 @@
+"""Alembic migrations. The store applies them on first use."""
