@@ -23,7 +23,7 @@ class XlaOptions:
     max_isa: str = ""
     vector_width: int = 0
     excess_precision: bool = True
-    library_fusions: bool = True  # hand dots and reductions to YNNPACK or XNNPACK
+    library_fusions: bool = True  # hand dots and reductions to YNNPACK
     fusion_emitters: bool = True
     xla_passes_off: tuple[str, ...] = ()
 

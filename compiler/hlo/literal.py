@@ -27,7 +27,7 @@ def read_array(text: str, shape: Shape) -> Array:
 
 def _skeleton(dims: Dims, longest: int) -> str:
     text = "x"
-    for size in reversed(dims):
+    for size in reversed(dims[: dims.index(0) + 1] if 0 in dims else dims):
         if len(text) * size > longest:
             return ""
         text = "{" + text * size + "}"

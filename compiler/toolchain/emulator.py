@@ -37,6 +37,8 @@ def _library_function(number: int) -> Any:
 
 @cache
 def qemu_version(arch: str) -> tuple[int, ...]:
+    if not cpus.emulator(arch):
+        return (99,)
     described = subprocess.run(
         [str(cpus.emulator(arch)), "--version"], capture_output=True, text=True, check=False
     )

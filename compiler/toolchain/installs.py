@@ -23,6 +23,10 @@ class Install:
     version: str = ""
     archs: tuple[str, ...] = ("x86_64", "aarch64", "riscv64")
 
+    @property
+    def release(self) -> int:
+        return int(self.version.partition(".")[0])
+
 
 def _output(*command: str | Path) -> str:
     try:

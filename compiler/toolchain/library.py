@@ -12,7 +12,8 @@ _PIC, _DEFAULT_CODE_MODEL, _RETURN_STATUS = 2, 0, 2
 
 
 class Library:
-    def __init__(self, path: str) -> None:
+    def __init__(self, path: str, release: int) -> None:
+        self._release = release
         self._library = ctypes.CDLL(path)
         for target in ("X86", "AArch64", "RISCV"):
             for part in ("TargetInfo", "Target", "TargetMC", "AsmPrinter"):
@@ -71,7 +72,9 @@ class Library:
 
     def optimize(self, module: Handle, options: LlvmOptions) -> Handle:
         machine, _ = self._machine_for(options)
-        if error := self._call("RunPasses", module, options.pipeline, machine, self._pass_options):
+        if error := self._call(
+            "RunPasses", module, options.pipeline(self._release), machine, self._pass_options
+        ):
             raise BadIrError(self._call("GetErrorMessage", error, returns=c_char_p).decode())
         return module
 

@@ -31,9 +31,12 @@ class LlvmOptions:
             base.append(f"+zvl{self.vector_bits}b")
         return ",".join([*base, self.features]).strip(",")
 
-    @property
-    def pipeline(self) -> str:
-        return self.passes or f"default<O{self.opt}>"
+    def pipeline(self, release: int) -> str:
+        # Named by itself, instcombine aborts unless one sweep reaches a fixed point. That is a check
+        # on LLVM's own tests, and no bug.
+        plain = "instcombine<no-verify-fixpoint>" if release >= 18 else "instcombine"
+        steps = [plain if step == "instcombine" else step for step in self.passes.split(",")]
+        return ",".join(steps) or f"default<O{self.opt}>"
 
     @property
     def all_flags(self) -> tuple[str, ...]:

@@ -35,7 +35,8 @@ def target_flags(options: LlvmOptions) -> list[str]:
 
 
 class Tools:
-    def __init__(self, folder: str) -> None:
+    def __init__(self, folder: str, release: int) -> None:
+        self._release = release
         self._opt, self._llc = (os.path.join(folder, "bin", name) for name in ("opt", "llc"))
         self._flags: tuple[str, ...] = ()
         self._layouts: dict[str, str] = {}
@@ -56,7 +57,7 @@ class Tools:
         return for_target(ir, options, self._layouts[options.arch])
 
     def optimize(self, module: Handle, options: LlvmOptions) -> Handle:
-        command = [self._opt, "-S", f"-passes={options.pipeline}", *target_flags(options)]
+        command = [self._opt, "-S", f"-passes={options.pipeline(self._release)}", *target_flags(options)]
         text = run_tool([*command, *self._flags], module.encode()).decode()
         # `opt` writes its -mcpu into the IR, where it would overrule the one given to `llc`.
         return re.sub(r' "target-(?:cpu|features)"="[^"]*"', "", text)

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from dataclasses import replace
 
 from compiler.toolchain.options import NO_PASSES, LlvmOptions
 from compiler.toolchain.tools import target_flags
@@ -19,13 +20,17 @@ def fenced(text: str, language: str = "") -> str:
     return f"{fence}{language}\n{text.strip(chr(10))}\n{fence}"
 
 
+def release_of(d: Diagnosis) -> int:
+    return int(d.version.partition(".")[0])
+
+
 def title(d: Diagnosis) -> str:
     project = {"llvm": "LLVM", "xla": "XLA:CPU (jaxlib)", "compiler": "hlofuzz's own compiler, with LLVM"}
     return f"{_WHAT[d.verdict]} from {d.culprit.name} in {project[d.culprit.component]} {d.version}"
 
 
-def opt_arguments(options: LlvmOptions, passes: str) -> list[str]:
-    return ["-S", f"-passes={passes}", *target_flags(options), *options.all_flags]
+def opt_arguments(options: LlvmOptions, release: int) -> list[str]:
+    return ["-S", f"-passes={options.pipeline(release)}", *target_flags(options), *options.all_flags]
 
 
 def llc_arguments(options: LlvmOptions) -> list[str]:
@@ -37,7 +42,7 @@ def _llvm_section(d: Diagnosis) -> list[str]:
     if culprit.back_end or options.passes == NO_PASSES:
         command = ["llc", *llc_arguments(options)]
     else:
-        command = ["opt", *opt_arguments(options, alone(culprit.name))]
+        command = ["opt", *opt_arguments(replace(options, passes=alone(culprit.name)), release_of(d))]
     lines = culprit.before.splitlines()
     shown = "\n".join(
         lines[:_SHOWN_LINES] + ["; ... the rest is in the attached file"] * (len(lines) > _SHOWN_LINES)

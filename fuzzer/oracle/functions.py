@@ -60,7 +60,8 @@ def real_function(f: Freedoms, opcode: str, value: Array, operands: Sequence[Arr
     result, doubt, error = wide(value), radii[0] + radii[-1], 0.0
     if np.any(doubt):
         spread = _spread(opcode, _REAL[opcode](*points), points, radii)
-        error = np.where(doubt > 0, spread, 0.0)
+        # What is undetermined may be a NaN, however bounded the function is.
+        error = np.where(doubt > 0, np.where(doubt < np.inf, spread, np.nan), 0.0)
     exact = (doubt == 0) & (~np.isfinite(result) | (opcode == "sqrt" and not f.loose))
     if opcode in _OVERFLOWING and np.isinf(result).any():
         # An overflow is certain only if it is by a wide margin.

@@ -76,9 +76,7 @@ class LlvmTarget(Target):
         self.name = f"llvm:{self.release}" if install.folder else spec
         self.uses_tools = bool(install.folder) and not install.library
         self.after_pass = planted_in_passes(faults)
-        self.sandbox = Sandbox(
-            _DRIVER, (install.folder, install.library, tuple(faults), helpers_ir()), _MEMORY
-        )
+        self.sandbox = Sandbox(_DRIVER, (install, tuple(faults), helpers_ir()), _MEMORY)
         self._clean = LlvmTarget("llvm") if install.folder or faults else self
         self.compile = lru_cache(maxsize=80)(self._compile)
         self._optimize = lru_cache(maxsize=80)(self._optimize_uncached)

@@ -8,6 +8,7 @@ from compiler.toolchain import cpus
 from compiler.toolchain.bundled import VERSION, Bundled
 from compiler.toolchain.cpus import Execution
 from compiler.toolchain.emulator import Emulated
+from compiler.toolchain.installs import Install
 from compiler.toolchain.jit import Jit
 from compiler.toolchain.library import Library
 from compiler.toolchain.llvm import Handle, Llvm
@@ -91,6 +92,10 @@ class Driver:
         return [self._jit.run(library, call) for call in calls]
 
 
-def load(folder: str, library: str, faults: Sequence[str], helpers_ir: str) -> Driver:
-    llvm: Llvm = Library(library) if library else Tools(folder) if folder else Bundled()
+def load(install: Install, faults: Sequence[str], helpers_ir: str) -> Driver:
+    llvm: Llvm
+    if install.library:
+        llvm = Library(install.library, install.release)
+    else:
+        llvm = Tools(install.folder, install.release) if install.folder else Bundled()
     return Driver(Planted(llvm, faults) if faults else llvm, helpers_ir)

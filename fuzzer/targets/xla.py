@@ -33,7 +33,7 @@ INSTALL = "install jax there with `pip install jax`; for this environment, the `
 _MEMORY = 12 << 30  # XLA reserves far more than it touches
 _OLDEST = (0, 4, 30)
 # Options by the setting that they serve. Each release gets those that it accepts.
-_LIBRARY_FUSIONS_OFF = {"xla_cpu_experimental_ynn_fusion_type": "", "xla_cpu_use_xnnpack": False}
+_LIBRARY_FUSIONS_OFF = {"xla_cpu_experimental_ynn_fusion_type": ""}
 _FUSION_EMITTERS_OFF = {"xla_cpu_use_fusion_emitters": False}
 # Only XLA's own passes may make these, so they are spelt out before a program goes in.
 _INTERNAL = ("bitcast", "fusion")
@@ -105,6 +105,25 @@ def _signature_only(module: Module) -> Module:
         return b.make("tuple", *parts) if module.entry.root.shape.is_tuple else parts[0]
 
     return Module(module.name, b.computation("main", module.argument_shapes, zeros))
+
+
+def texts(module: Module, settings: Settings, can_replace: bool) -> tuple[str, str | None]:
+    """What jaxlib is asked to compile; and for a module that XLA has optimized, what then replaces that."""
+    if module.is_scheduled and can_replace and _flat_signature(module) is module:
+        return program_text(_signature_only(module)), print_module(module)
+    return program_text(module, settings.xla.hide_constants), None
+
+
+def wanted_options(settings: Settings) -> tuple[tuple[str, ...], dict[str, Any], dict[str, Any]]:
+    """XLA_FLAGS, the compile options that every release has, and those that only some have."""
+    x = settings.xla
+    required = {"xla_backend_optimization_level": settings.llvm.opt, "xla_cpu_enable_fast_min_max": False}
+    optional: dict[str, Any] = {"xla_cpu_prefer_vector_width": x.vector_width} if x.vector_width else {}
+    optional |= {} if x.excess_precision else {"xla_allow_excess_precision": False}
+    optional |= {} if x.library_fusions else _LIBRARY_FUSIONS_OFF
+    optional |= {} if x.fusion_emitters else _FUSION_EMITTERS_OFF
+    optional |= {"xla_disable_hlo_passes": ",".join(x.xla_passes_off)} if x.xla_passes_off else {}
+    return (f"--xla_cpu_max_isa={x.max_isa}",) if x.max_isa else (), required, optional
 
 
 def buffers(arrays: Sequence[Array]) -> list[tuple[str, tuple[int, ...], bytes]]:
@@ -208,34 +227,20 @@ class XlaTarget(Target):
         return {name: pins.get(name, value) for name, value in values.items()}
 
     def options(self, settings: Settings) -> tuple[tuple[str, ...], dict[str, Any]]:
-        """What goes in XLA_FLAGS, and what is given with the compile."""
-        x = settings.xla
-        wanted: dict[str, Any] = {
-            "xla_backend_optimization_level": settings.llvm.opt,
-            "xla_cpu_enable_fast_min_max": False,
-        }
-        optional: dict[str, Any] = {"xla_cpu_prefer_vector_width": x.vector_width} if x.vector_width else {}
-        optional |= {} if x.excess_precision else {"xla_allow_excess_precision": False}
-        optional |= {} if x.library_fusions else _LIBRARY_FUSIONS_OFF
-        optional |= {} if x.fusion_emitters else _FUSION_EMITTERS_OFF
-        optional |= {"xla_disable_hlo_passes": ",".join(x.xla_passes_off)} if x.xla_passes_off else {}
-        wanted |= {name: value for name, value in optional.items() if self.takes(name, value)}
-        limited = x.max_isa and self.takes("--xla_cpu_max_isa", x.max_isa)
-        return (f"--xla_cpu_max_isa={x.max_isa}",) if limited else (), wanted
+        """What goes in XLA_FLAGS, and what is given with the compile, as far as this release takes them."""
+        flags, required, optional = wanted_options(settings)
+        taken = {name: value for name, value in optional.items() if self.takes(name, value)}
+        return tuple(flag for flag in flags if self.takes(*flag.split("="))), required | taken
 
     def request(
         self, job: Job, fresh: bool = False, patience: float = 1, extra: Values | None = None
     ) -> Reply:
         module, (flags, overrides) = job.module, self.options(job.settings)
         require_runnable(module)
-        as_it_stands = module.is_scheduled and self._description[1] and _flat_signature(module) is module
-        text = program_text(
-            _signature_only(module) if as_it_stands else module, job.settings.xla.hide_constants
-        )
+        text, optimized = texts(module, job.settings, can_replace=self._description[1])
         rows = [buffers(job.inputs.row(k)) for k in range(job.inputs.count)]
         size = sum(i.shape.bytes for i in module.all_instructions()) * len(rows)
         seconds = (patience * (6 + 0.02 * module.instruction_count), patience * (3 + size * 1e-6))
-        optimized = print_module(module) if as_it_stands else None
         arguments = text, {**overrides, **(extra or {})}, rows, seconds, optimized
         return self.sandbox.call(flags, "run", *arguments, seconds=sum(seconds), fresh=fresh)
 
