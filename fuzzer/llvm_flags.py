@@ -19,9 +19,9 @@ FLAGS = {
     "vectorize-slp": Flag(0.03, _OFF),
     "slp-threshold": Flag(0.6, (-5, -20, -100, -100, -1000, -99999)),
     "force-vector-width": Flag(0.3, (2, 4, 4, 8, 16, 32)),
-    "force-vector-interleave": Flag(0.5, (1, 1, 1, 1, 2, 2, 3, 4)),
-    "unroll-count": Flag(0.04, (2, 3, 4)),
-    "unroll-threshold": Flag(0.2, (0, 0, 1000)),
+    "force-vector-interleave": Flag(0.65, (1, 1, 1, 1, 1, 1, 2, 2, 2, 3, 4)),
+    "unroll-count": Flag(0.02, (2, 3)),
+    "unroll-threshold": Flag(0.3, (0, 0, 0, 0, 0, 600)),
     "prefer-predicate-over-epilogue": Flag(
         0.2, ("predicate-else-scalar-epilogue", "predicate-dont-vectorize")
     ),

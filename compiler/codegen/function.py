@@ -29,7 +29,8 @@ class Unit:
     def __init__(self) -> None:
         self._names: dict[tuple[str, str], str] = {}
         self._declarations: dict[str, None] = {}
-        self.tables: dict[int, str] = {}  # by the id of a literal, which its instruction keeps alive
+        # Globals by what they were made from: a kind of check, or the id of a literal.
+        self.tables: dict[Hashable, str] = {}
 
     def define(self, stem: str, text: str) -> str:
         """`text` has `@?` where the name goes."""

@@ -18,6 +18,7 @@ class LlvmOptions:
     features: str = ""
     vector_bits: int = 0  # the length of scalable vectors, or on x86 the preferred vector width
     known_length: bool = False  # the compiler is told that length
+    own_back_end: bool = True  # if the host cannot run the CPU's code, it is still made, to catch crashes
     flags: tuple[str, ...] = ()
 
     @property

@@ -147,7 +147,7 @@ _TRIPS = (
     300,
 )
 _LARGE = ((4096,), (64, 64), (65, 67), (3, 2048), (4100, 3), (16, 16, 17), (128, 40), (33000,), (2, 64, 64))
-_INSTRUCTIONS = ((8, 22), (2, 13), (3, 16))
+_INSTRUCTIONS = ((7, 17), (2, 13), (3, 16))
 F = Flavour
 _WILD_ROWS = (F.ORDINARY, F.SMALL, F.MIXED, F.WIDE, F.ORDINARY, F.EDGES, F.POSITIVE, F.MIXED)
 _TAME_ROWS = (F.SMALL, F.ORDINARY, F.COUNTING, F.SMALL, F.POSITIVE, F.SMALL, F.ORDINARY, F.SMALL)
@@ -217,7 +217,7 @@ class Policy:
             float_rows=(floats * 4)[:count],
             partners=swarm({"relative": 4 + 3 * for_xla, "any": 4, "parameter": 3, "constant": 6}, 0.85),
             constants=swarm({"splat": 8, "observed": 2, "periodic": 2, "each": 2.5, "one_differs": 1}, 0.8),
-            branching=rng.choice((0.0, 0.1, 0.3)),
+            branching=rng.choice((0.0, 0.0, 0.08, 0.25)),
             repetition=rng.choice((0.0, 0.15, 0.4)),
             constant_arguments=rng.choice((0, 0, 0, 0, 0.5, 1) if scope.aim is not Aim.LLVM else (0,)),
             layouts=rng.choice((0, 0, 0, 0.4)) * (not for_xla),

@@ -144,4 +144,10 @@ def in_any_order(
         rest, first = [x[..., 1:] for x in arrays], [x[..., 0] for x in arrays]
         results.append(reductions.fold_in_pairs(context, reducer, rest, first))
         results.append(context.apply(reducer, [*results[0], *inits]))
-    return [reduce(join, same) for same in zip(*results, strict=True)]
+    # A few orders can agree by luck, so the values themselves must commute too.
+    doubtful = np.zeros(inits[0].shape, bool)
+    for others in ([np.roll(x, 1, -1) for x in arrays], [np.repeat(x[..., None], length, -1) for x in inits]):
+        sides = context.apply(reducer, [*arrays, *others]), context.apply(reducer, [*others, *arrays])
+        for a, b in zip(*sides, strict=True):
+            doubtful |= provably_differ(a, b).any(-1)
+    return [undetermined_where(reduce(join, same), doubtful) for same in zip(*results, strict=True)]

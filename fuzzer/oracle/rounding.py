@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from compiler.hlo.types import Array, type_of
+from compiler.hlo.types import E8M0, Array, type_of
 from fuzzer.oracle.allowed import (
     UNDETERMINED,
     Chain,
@@ -34,6 +34,8 @@ def settle(freedoms: Freedoms, value: Array, error: Error, chain: Chain | None =
         smallest = size if value.dtype.kind != "c" else _smaller_part(wide(value))
         error = error + np.where((smallest < p.normal) & (smallest > 0), 2 * p.normal, 0.0)
     error = error * _SLACK
+    if value.dtype == E8M0.dtype:  # it has no zero: its least value is an f32 subnormal, and below is NaN
+        error = np.where((freedoms.flush | (error > 0)) & (size - error <= p.normal), UNDETERMINED, error)
     error = np.where((error == 0) | (size + error <= p.largest), error, UNDETERMINED)
     return allowed(value, error, chain)
 

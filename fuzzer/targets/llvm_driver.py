@@ -54,10 +54,11 @@ class Driver:
         module = self._optimized(enter, ir, options, seconds)
         enter("codegen", seconds)
         if options.execution is Execution.RETARGETED:
-            text = self._llvm.text(module)
-            self._llvm.emit(module, options)
+            if options.own_back_end:
+                text = self._llvm.text(module)
+                self._llvm.emit(module, options)
+                module = self._llvm.parse(text, options)
             options = options.on_host()
-            module = self._llvm.parse(text, options)
         return self._llvm.emit(module, options)
 
     def show(self, enter: Enter, ir: str, options: LlvmOptions, stage: str, seconds: float) -> Any:

@@ -136,6 +136,8 @@ def sample(build: Build, rng: Random, pins: Values) -> Settings:
         "passes": _pipeline(build, rng),
         "fast_math": weighted(rng, _FAST_MATH),
     }
+    if cpus.execution(cpu.arch, cpu.name, cpu.features) is Execution.RETARGETED:
+        values["own_back_end"] = rng.random() < 0.3
     return Settings().updated({**values, "flags": flags if rng.random() < 0.85 else ()}).pinned(pins)
 
 
@@ -158,7 +160,7 @@ _SWITCHES = {
     "aligned": 0.15,
 }
 _HLO_PASSES = {FUSION_ALONE: 5, _BOTH_FUSIONS: 4, (): 1.5, NO_HLO_PASSES: 0.2}
-_STRAIGHT_WORK = 700  # elements times instructions
+_STRAIGHT_WORK = 500  # elements times instructions
 
 
 def sample_style(build: Build, rng: Random, pins: Values, module: Module) -> Values:
@@ -170,6 +172,7 @@ def sample_style(build: Build, rng: Random, pins: Values, module: Module) -> Val
     values["stack_bytes"] = rng.choice((0, 256, 256, 4096))
     values["passes_only"] = weighted(rng, _HLO_PASSES)
     form, most = rng.random(), max(_STRAIGHT_WORK // module.instruction_count, 4)
-    values["straight"] = min(rng.choice((16, 32, 64)), most) if form < 0.65 else 0
-    values["vector_lanes"] = rng.choice((2, 4, 4, 8, 8, 16, 32, 3)) if rng.random() < 0.12 else 1
+    lanes = rng.choice((2, 4, 4, 8, 8, 16, 32, 3)) if rng.random() < 0.12 else 1
+    values["straight"] = min(rng.choice((16, 32, 64)), most) // lanes if form < 0.65 else 0
+    values["vector_lanes"] = lanes
     return {name: pins.get(name, value) for name, value in values.items()}

@@ -66,6 +66,7 @@ def died(reply: Reply) -> Outcome:
     if status == -signal.SIGKILL:
         return Outcome(Ending.UNRELIABLE, (), "the process was killed from outside", reply.phase, reply.log)
     detail = signal.Signals(-status).name if -32 < status < 0 else f"exit status {status}"
+    detail = "SIGSEGV" if status == -signal.SIGALRM else detail  # see server._print_frames
     if telling := _TELLING.search(reply.log):
         detail = (telling[1] or telling[2])[:400]
     elif frames := _top_frames(reply.log):

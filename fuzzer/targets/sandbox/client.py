@@ -16,6 +16,12 @@ from fuzzer.targets.sandbox import server
 _CHILDREN = 6
 _REQUESTS = 600  # then a child is replaced, since compilers leak
 _LOG_BYTES = 1 << 22
+# Or glibc gives memory back after each compile, only to fault it in again for the next.
+_KEEP_HEAP = {
+    "MALLOC_TRIM_THRESHOLD_": str(64 << 20),
+    "MALLOC_TOP_PAD_": str(4 << 20),
+    "MALLOC_MMAP_THRESHOLD_": str(16 << 20),
+}
 
 
 @dataclass(frozen=True)
@@ -73,7 +79,11 @@ class Sandbox:
             try:
                 with theirs:
                     self._process = subprocess.Popen(
-                        command, pass_fds=[theirs.fileno()], start_new_session=True, **quiet
+                        command,
+                        env={**_KEEP_HEAP, **os.environ},
+                        pass_fds=[theirs.fileno()],
+                        start_new_session=True,
+                        **quiet,
                     )  # type: ignore[call-overload]
                 self._control = ours
                 ours.settimeout(120)
@@ -137,10 +147,10 @@ class Sandbox:
         exceeding it.
         """
         try:
-            return self._call(flags, method, arguments, 20 * seconds + 60, fresh)
+            return self._call(flags, method, arguments, 5 * seconds + 30, fresh)
         except (OSError, EOFError):  # something outside ended the server: not the compiler's doing
             self.close()
-            return self._call(flags, method, arguments, 20 * seconds + 60, fresh)
+            return self._call(flags, method, arguments, 5 * seconds + 30, fresh)
         except BaseException:
             self.close()
             raise

@@ -56,11 +56,16 @@ def cpu_seconds() -> float:
     return sum(usage.ru_utime + usage.ru_stime for usage in usages)
 
 
+_frames = (ctypes.c_void_p * 64)()
+_alarm, _backtrace, _print_symbols = _libc.alarm, _libc.backtrace, _libc.backtrace_symbols_fd
+_backtrace(_frames, 1)  # its first use loads a library, which a damaged heap would not survive
+
+
 def _print_frames(number: int) -> None:
-    _libc.signal(number, None)
-    frames = (ctypes.c_void_p * 64)()
+    _alarm(2)  # in case this waits for a lock that the crashed code holds
     os.write(2, FRAMES.encode())
-    _libc.backtrace_symbols_fd(frames, _libc.backtrace(frames, len(frames)), 2)
+    _print_symbols(_frames, _backtrace(_frames, len(_frames)), 2)
+    _libc.signal(number, None)
     os.kill(os.getpid(), number)
 
 
