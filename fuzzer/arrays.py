@@ -108,7 +108,7 @@ def from_text(text: str, shape: Shape, name: str) -> Array:
         if written != str(shape):
             raise ValueError(f"the program takes {shape}, not {written[:40]}")
         if literal.startswith("bytes "):
-            raw = np.frombuffer(bytes.fromhex(literal.removeprefix("bytes ")), np.uint8)
+            raw: Array = np.frombuffer(bytes.fromhex(literal.removeprefix("bytes ")), np.uint8)
             raw = raw & (1 << min(shape.type.bits, 8)) - 1
             return raw.view(shape.type.dtype).reshape(shape.dims)
         return read_array(literal, shape)

@@ -66,7 +66,7 @@ class Result:
         )
 
     def describe(self) -> str:
-        return "\n".join(filter(None, [self.mismatch and self.mismatch.describe(), self.detail]))
+        return "\n".join(filter(None, [self.mismatch.describe() if self.mismatch else "", self.detail]))
 
 
 _VERDICTS = {

@@ -4,7 +4,7 @@ from dataclasses import replace
 from random import Random
 
 from fuzzer.case import Case
-from fuzzer.check import Summary, check_case, own_settings
+from fuzzer.check import Result, Summary, check_case, own_settings
 from fuzzer.settings import Values
 from fuzzer.targets.target import Target
 
@@ -20,7 +20,7 @@ def search(target: Target, case: Case, pins: Values, baseline: Target | None = N
     )
     matrix = [own] * (own is not None) + target.matrix(pins)
     matrix += [target.sample(rng, pins).updated(target.restyle(rng, pins, case.module)) for _ in range(count)]
-    results = []
+    results: list[Result] = []
     for attempt in [case, *[replace(case, inputs=None)] * bool(case.inputs and case.inputs.arrays)]:
         results += check_case(
             target, attempt, [settings for settings in matrix if settings], baseline, stop_at_failure=True

@@ -1,6 +1,6 @@
 """Loads and stores of array elements."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from compiler.codegen.function import Pointer
 from compiler.codegen.index import Index, Indices
@@ -57,7 +57,8 @@ def load_constant(indices: Indices, literal: Array, index: Index) -> Value:
     else:
         known = all(isinstance(coordinate, int) for coordinate in index.coordinates)
     if known:
-        return literal_element(literal[(*indices.coordinates(index), ...)])
+        place: Any = (*indices.coordinates(index), ...)
+        return literal_element(literal[place])
     if id(literal) not in f.unit.tables:
         text = f"@? = private unnamed_addr constant {literal_table(literal)}, align 16"
         f.unit.tables[id(literal)] = f.unit.define("table", text)

@@ -38,8 +38,8 @@ def with_callees(instruction: Instruction, change: Callable[[Computation], Compu
             if (one := change(value)) is not value:
                 changed[name] = one
         elif type(value) is tuple and value and type(value[0]) is Computation:
-            if (several := tuple(map(change, value))) != value:
-                changed[name] = several
+            several = tuple(map(change, value))
+            changed |= {name: several} if several != value else {}
     return instruction.with_attrs(**changed) if changed else instruction
 
 

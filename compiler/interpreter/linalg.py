@@ -27,7 +27,7 @@ def as_matrices(i: Instruction, lhs: Array, rhs: Array) -> tuple[Array, Array]:
     labels, window = i.attrs["dim_labels"], i.attrs["window"]
     features, batches, count = i.attrs["feature_group_count"], i.attrs["batch_group_count"], len(window)
     lhs, rhs = permute(lhs, labels.input), permute(rhs, labels.kernel)
-    rhs = np.flip(rhs, [3 + k for k, w in enumerate(window) if w.reversed])
+    rhs = np.flip(rhs, tuple(3 + k for k, w in enumerate(window) if w.reversed))
     patches = windows(lhs, np.zeros(1, lhs.dtype), (Window(), Window(), *window))
     size, width = lhs.shape[1] // batches, lhs.shape[2] // features
     split = (len(lhs), batches, size, features, width)

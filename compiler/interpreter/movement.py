@@ -178,7 +178,7 @@ RULES: dict[str, Callable[..., Any]] = {
     "reshape": lambda i, x: x.reshape(len(x), *i.dims),
     "bitcast": _bitcast,
     "transpose": lambda i, x: permute(x, i.attrs["dimensions"]),
-    "reverse": lambda i, x: np.flip(x, [axis + 1 for axis in i.attrs["dimensions"]]),
+    "reverse": lambda i, x: np.flip(x, tuple(axis + 1 for axis in i.attrs["dimensions"])),
     "slice": lambda i, x: x[(ALL, *[slice(*bounds) for bounds in i.attrs["slice"]])],
     "pad": lambda i, x, filler: pad(x, filler, i.attrs["padding"]),
     "concatenate": lambda i, *parts: np.concatenate(parts, i.attrs["dimensions"][0] + 1),

@@ -1,5 +1,6 @@
 """The memory that compiled code runs on: one frame per input, with guards around every buffer."""
 
+import builtins
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -39,7 +40,7 @@ class FrameLayout:
             frames[:, offset : offset + size] = raw.reshape(count, size)
         return frames
 
-    def unpack(self, before: Array, returned: bytes) -> tuple[list[Array], str]:
+    def unpack(self, before: Array, returned: builtins.bytes) -> tuple[list[Array], str]:
         """The results, and a description of any write to memory that is not the code's to change."""
         after = np.frombuffer(returned, np.uint8).reshape(before.shape)
         changed = (after != before).any(axis=0)

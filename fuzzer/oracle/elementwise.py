@@ -145,7 +145,7 @@ def _convert_to_float(f: Freedoms, value: Array, x: Array, to: ElementType) -> A
 
 def _reinterpret(f: Freedoms, i: Instruction, value: Array, x: Array) -> Array:
     source = i.operands[0].type
-    doubtful = errors(x) > 0
+    doubtful: Any = errors(x) > 0
     if source.is_inexact:
         z = wide(x)
         zero = (z.real == 0) | (source.is_complex & (z.imag == 0))

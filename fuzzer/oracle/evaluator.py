@@ -52,7 +52,7 @@ class Oracle(Interpreter):
             return
         for rows, size in reversed(self.row_maps):
             if isinstance(rows, int):
-                mask = mask if len(mask) == 1 else mask.reshape(size, rows).any(axis=1)
+                mask = mask if len(mask) == 1 else per_row(mask.reshape(size, rows))
             else:
                 mask = np.bincount(rows[np.broadcast_to(mask, rows.shape)], minlength=size) > 0
         self.unsafe |= mask

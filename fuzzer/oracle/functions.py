@@ -12,7 +12,7 @@ from fuzzer.oracle.allowed import UNDETERMINED, error_of, wide
 from fuzzer.oracle.freedoms import Freedoms
 from fuzzer.oracle.rounding import precision_of, rounding, settle, untame, with_zero_doubt
 
-_REAL = {**LIBRARY, "sqrt": np.sqrt}
+_REAL: dict[str, Any] = {**LIBRARY, "sqrt": np.sqrt}
 _SEE_ZEROS_SIGN = frozenset(("rsqrt", "power", "atan2"))
 _OVERFLOWING = frozenset(("exponential", "exponential-minus-one", "sinh", "cosh", "power"))
 _COMPLEX_ULPS = 16
@@ -57,7 +57,8 @@ def real_function(f: Freedoms, opcode: str, value: Array, operands: Sequence[Arr
     p, points, radii = precision_of(value, f), [wide(x) for x in operands], list(map(error_of, operands))
     if f.real_algebra and opcode in _OVERFLOWING:  # exp(a) exp(b) = exp(a + b), and the sum is rounded
         radii[-1] = radii[-1] + 2 * p.ulp * np.abs(points[-1]) * (opcode != "power" or points[0] > 0)
-    result, doubt, error = wide(value), radii[0] + radii[-1], 0.0
+    result, doubt = wide(value), radii[0] + radii[-1]
+    error: Any = 0.0
     if np.any(doubt):
         spread = _spread(opcode, _REAL[opcode](*points), points, radii)
         # What is undetermined may be a NaN, however bounded the function is.

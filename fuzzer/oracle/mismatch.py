@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -35,7 +36,7 @@ class Mismatch:
     def wrong(self) -> Array:
         return outside(self.wanted, self.actual, self.freedoms)
 
-    def allowed_text(self, place: tuple[int, ...]) -> str:
+    def allowed_text(self, place: tuple[Any, ...]) -> str:
         element = self.wanted[(*place, ...)]
         (text,), error = scalar_texts(value_of(element)), float(errors(element))
         if error == 0:

@@ -102,7 +102,9 @@ def doubtful_windows(i: Instruction, doubtful_indices: Array) -> Array:
     """The elements of a gather's result that come from a window with a doubtful index."""
     indexing = Indexing.of(i)
     listed = indexing.position_axes
-    windows = movement.grouped(doubtful_indices, listed, other_axes(indexing.indices.rank, listed)).any(-1)
+    windows: Any = movement.grouped(doubtful_indices, listed, other_axes(indexing.indices.rank, listed)).any(
+        -1
+    )
     spread = np.repeat(windows[:, :, None], i.shape.size // windows.shape[1], axis=2)
     return movement.ungroup_slices(indexing, spread, i.dims)
 

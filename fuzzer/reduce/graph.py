@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 from compiler.hlo import builder as b
 from compiler.hlo.ir import Computation, Instruction, Module, post_order
@@ -206,7 +207,7 @@ def _simpler_forms(i: Instruction, inside: bool) -> Iterator[Callable[[Instructi
 
 
 def _one_of_variadic(i: Instruction) -> Instruction | None:
-    source, k = i.operands[0], i.attrs["index"]
+    source, k = i.operands[0], int(i.attrs["index"])
     if source.opcode != "reduce":
         return None
     count, body = len(source.operands) // 2, source.attrs["to_apply"]
@@ -240,7 +241,7 @@ def _without_state(loop: Instruction, dropped: int) -> Instruction | None:
         parts = b.elements(result)
         return result if name == "condition" else b.make("tuple", *parts[:dropped], *parts[dropped + 1 :])
 
-    parts = {
+    parts: dict[str, Any] = {
         name: b.computation(loop.attrs[name].name, [smaller.shape], partial(called, name))
         for name in loop.attrs
     }

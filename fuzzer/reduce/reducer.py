@@ -99,7 +99,7 @@ class Reducer:
 
     def _stage(self, passes: Sequence[Pass]) -> bool:
         start = self.best
-        while any([self._pass(one) for one in passes]):
+        while sum(self._pass(one) for one in passes):
             pass
         if self.best is not start and not self._careful and not self._test.same_cause(self.best):
             # It slipped to another bug. Go back, and look at the cause of each step from now on.

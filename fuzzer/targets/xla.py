@@ -265,7 +265,7 @@ def _results(module: Module, inputs: Inputs, rows: Sequence[Sequence[bytes]]) ->
         return Outcome(Ending.CRASHED, detail="the results do not have the program's shapes", phase="run")
     results = []
     for shape, parts in zip(shapes, zip(*rows, strict=True), strict=True):
-        raw = np.frombuffer(b"".join(parts), np.uint8)
+        raw: Array = np.frombuffer(b"".join(parts), np.uint8)
         raw = raw != 0 if shape.type is PRED else raw & (1 << min(shape.type.bits, 8)) - 1
         results.append(raw.view(shape.type.dtype).reshape(inputs.count, *shape.dims))
     return Outcome(Ending.RAN, results)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from compiler.hlo.attributes import BOOL, COMPUTATION, INT, INTS
 from compiler.hlo.ir import Instruction
@@ -58,7 +59,7 @@ class Indexing:
         vector_axis = i.attrs["index_vector_dim"]
         return Indexing(window, collapsed, index_map, ours, theirs, vector_axis, *shapes)
 
-    def attrs(self, opcode: str) -> dict[str, object]:
+    def attrs(self, opcode: str) -> dict[str, Any]:
         lists = self.window_axes, self.collapsed, self.index_map
         values = (*lists, self.operand_batch, self.indices_batch)
         named = dict(zip(_NAMES[opcode], values, strict=True))

@@ -1,5 +1,7 @@
 """Loops, branches and calls."""
 
+from typing import Any
+
 from compiler.hlo import builder as b
 from compiler.hlo.ir import Computation, Instruction
 from compiler.hlo.shape import Shape
@@ -68,7 +70,7 @@ def loop(g: Draft, x: Instruction) -> Instruction:
         following = Term(k) + step if step > 0 or g.chance(0.5) else Term(k) - -step
         return b.make("tuple", following.i, whole, carried, *rest)
 
-    computations = {
+    computations: dict[str, Any] = {
         "condition": b.computation("condition", [start.shape], condition),
         "body": g.body("body", [start], body),
     }
@@ -106,7 +108,7 @@ def scan(g: Draft, x: Instruction) -> Instruction | None:
         new = inner.varied(b.make("add", carried, row), g.rng.randrange(2))
         return b.make("tuple", g.rng.choice((new, new, carried)), new if g.chance(0.7) else row)
 
-    attrs = {"dimensions": (axis,), "num_carries": 1, "is_reverse": g.chance(0.3)}
+    attrs: dict[str, Any] = {"dimensions": (axis,), "num_carries": 1, "is_reverse": g.chance(0.3)}
     return b.element(
         b.make("scan", x, carry, to_apply=g.body("step", [carry, carry], step), **attrs), int(g.chance(0.2))
     )

@@ -34,7 +34,7 @@ def one_of(g: Draft, x: Instruction, opcodes: str) -> Instruction:
 @move(scalar=True)
 def convert(g: Draft, x: Instruction) -> Instruction | None:
     type_ = g.type(fits=lambda t: t is not x.type)
-    return type_ and b.convert(x, type_)
+    return b.convert(x, type_) if type_ else None
 
 
 @move(Kind.BITS, scalar=True)
@@ -128,7 +128,7 @@ def clamp(g: Draft, x: Instruction) -> Instruction:
 def reinterpret(g: Draft, x: Instruction) -> Instruction | None:
     widths = [x.type.bits] if g.chance(0.6) else [*range(x.type.bits), x.type.bits * (*x.dims[-1:], 1)[0]]
     type_ = g.type(Kind.INTEGER | Kind.FLOAT, lambda t: t.bits in widths and t is not x.type)
-    return type_ and b.bitcast_convert(x, type_)
+    return b.bitcast_convert(x, type_) if type_ else None
 
 
 @move(Kind.FLOAT, scalar=True)

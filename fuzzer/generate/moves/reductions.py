@@ -149,8 +149,8 @@ def window(g: Draft, dims: Dims, dilates: bool = True) -> tuple[Window, ...]:
     for axis in g.axes(len(dims), 0.6):
         size = g.rng.choice((1, 2, 2, 3, 4, min(max(dims[axis], 1), 20)))
         low, high = (g.rng.choice((0, 0, 0, 1, size - 1, -1 if dilates else 0)) for _ in range(2))
-        dilations = (g.rng.choice((1, 1, 1, 1, 2, 3)) if dilates else 1 for _ in range(2))
-        found[axis] = Window(size, g.rng.choice((1, 1, 1, 2, 3, size)), low, high, *dilations)
+        base, dilation = (g.rng.choice((1, 1, 1, 1, 2, 3)) if dilates else 1 for _ in range(2))
+        found[axis] = Window(size, g.rng.choice((1, 1, 1, 2, 3, size)), low, high, base, dilation)
         if found[axis].positions(dims[axis]) == 0:
             found[axis] = Window(size, 1, size - 1 + (not dims[axis]))
     return tuple(found)

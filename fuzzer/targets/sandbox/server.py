@@ -92,7 +92,7 @@ def _serve(driver: Any, connection: socket.socket, log: int, memory: int) -> Non
         os.ftruncate(log, 0)
         os.lseek(log, 0, os.SEEK_SET)
         try:
-            reply = None, getattr(driver, method)(_enter, *arguments)
+            reply: tuple[Any, Any] = None, getattr(driver, method)(_enter, *arguments)
         except Exception as error:
             details = error.args if type(error).__module__.startswith("compiler.") else (str(error),)
             reply = (type(error).__name__, details, traceback.format_exc()), None
