@@ -1,4 +1,8 @@
-"""Turns a module into a list of steps over buffers. Tuples vanish, and copies are made explicit."""
+"""Turns a module into a list of steps over buffers, in the order of its instructions.
+
+Tuples vanish. Loops and the ops that work in place overwrite their operands, which the
+copy-insertion pass has made safe.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -84,34 +88,36 @@ class _Block:
         if i.opcode == "constant":
             pairs = zip(i.shape.leaves(), flatten(i.attrs["literal"]), strict=True)
             return i.shape.nest(Buffer(self.names[i], s, "constant", literal) for s, literal in pairs)
-        outputs = self._new(i)
-        value = i.shape.nest(iter(outputs))
-        if i.opcode in ("while", "copy"):
-            self.steps += map(_copy, flatten(operands[0]), outputs)
         if i.opcode == "while":
-            condition, body = _Block(i.attrs["condition"], [value]), _Block(i.attrs["body"], [value])
-            body.deliver(outputs)
+            state = operands[0]
+            condition, body = _Block(i.attrs["condition"], [state]), _Block(i.attrs["body"], [state])
+            body.deliver(flatten(state))
             self.steps.append(Step(i, condition.results, [], [condition.steps, body.steps]))
+            return state
+        if i.opcode in IN_PLACE:
+            outputs = operands[: len(i.shape.leaves())]
+            scratch = self._new(i) if i.opcode == "sort" else []
+            self.steps.append(Step(i, operands, outputs + scratch))
+            return i.shape.nest(iter(outputs))
+        outputs = self._new(i)
+        if i.opcode == "copy":
+            self.steps += map(_copy, flatten(operands[0]), outputs)
         elif i.opcode == "conditional":
             arms = [_Block(c, [x]) for c, x in zip(branches(i), operands[1:], strict=True)]
             self.steps.append(Step(i, operands[:1], [], [arm.deliver(outputs) for arm in arms]))
-        elif i.opcode in IN_PLACE:
-            self.steps += map(_copy, operands, outputs)
-            scratch = self._new(i) if i.opcode == "sort" else []
-            self.steps.append(Step(i, outputs + operands[len(outputs) :], outputs + scratch))
-        elif i.opcode != "copy":
+        else:
             self.steps.append(Step(i, operands, outputs))
-        return value
+        return i.shape.nest(iter(outputs))
 
     def deliver(self, targets: Sequence[Buffer]) -> list[Step]:
         """Have the results end up in `targets`, which in a loop's body are also its inputs."""
         first_write: dict[Buffer, Step] = {}
         written_at: dict[Buffer, int] = {}
-        last_read: dict[Buffer, int] = dict.fromkeys(self.results, len(self.steps))
+        last_use: dict[Buffer, int] = dict.fromkeys(self.results, len(self.steps))
         for time, outer in enumerate(self.steps):
             for step in outer.walk():
-                for buffer in step.reads:
-                    last_read[buffer.home] = max(last_read.get(buffer.home, -1), time)
+                for buffer in step.reads + step.writes:
+                    last_use[buffer.home] = max(last_use.get(buffer.home, -1), time)
                 for buffer in step.writes:
                     first_write.setdefault(buffer.home, outer)
                     written_at.setdefault(buffer.home, time)
@@ -120,9 +126,9 @@ class _Block:
             if result is target:
                 continue
             if result in self.made and result in written_at:
-                time, read = written_at[result], last_read.get(target, -1)
+                time, used = written_at[result], last_use.get(target, -1)
                 # A copy of the target, made when the target is last needed, can be the target.
-                if read < time or (read == time and first_write[result].instruction is None):
+                if used < time or (used == time and first_write[result].instruction is None):
                     self.made.remove(result)
                     result.merged_into = target
                     continue

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from compiler.hlo import builder as b
 from compiler.hlo.ir import Computation, Instruction, Module
 from compiler.hlo.ops import OPS, Family
-from compiler.hlo.rewrite import rewrite, with_callees
+from compiler.passes.blocks import map_blocks
 
 _LARGEST = 64  # instructions in one fusion, which bounds the emitter's recursion
 _COPIES = 4  # places at which one loop iteration may compute the same instruction
@@ -115,15 +115,4 @@ def _fuse(computation: Computation, merge_outputs: bool) -> Computation:
 
 def run(module: Module, merge_outputs: bool = False) -> Module:
     """With `merge_outputs`, results of the same dimensions share one loop."""
-    fused: dict[Computation, Computation] = {}
-
-    def fuse(computation: Computation) -> Computation:
-        if computation not in fused:
-            fused[computation] = _fuse(rewrite(computation, enter), merge_outputs)
-        return fused[computation]
-
-    def enter(i: Instruction) -> Instruction | None:
-        """Reducers and fusions are emitted in line, and have no loops of their own to merge."""
-        return with_callees(i, fuse) if i.opcode in ("while", "conditional") else None
-
-    return module.with_entry(fuse(module.entry))
+    return map_blocks(module, lambda computation: _fuse(computation, merge_outputs))

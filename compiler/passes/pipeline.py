@@ -1,5 +1,6 @@
 """The HLO passes, in order."""
 
+from collections import deque
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -9,17 +10,34 @@ from compiler.hlo.ir import Instruction, Module
 from compiler.hlo.verifier import require_runnable, verify
 from compiler.passes import (
     algebraic_simplifier,
+    batch_dot_simplifier,
     batchnorm_expander,
     call_inliner,
     complex_expander,
+    conditional_simplifier,
     constant_folding,
+    convolution_canonicalization,
+    copy_elision,
+    copy_insertion,
     cse,
     dce,
+    dot_decomposer,
+    element_type_converter,
     fft_expander,
     fusion,
+    layout_assignment,
+    loop_invariant_motion,
+    memory_scheduler,
     op_expander,
+    reshape_mover,
+    scatter_expander,
     solver_expander,
+    transpose_folding,
+    tuple_simplifier,
+    while_simplifier,
+    zero_sized_elimination,
 )
+from compiler.passes.dataflow import OVERWRITING
 
 _MOST_ROUNDS = 25
 
@@ -36,6 +54,10 @@ def _required(name: str, run: Callable[[Module], Module], opcodes: Collection[st
     return Pass(name, run, optional=False, only_for=frozenset(opcodes))
 
 
+def _optional(name: str, run: Callable[[Module], Module], *opcodes: str) -> Pass:
+    return Pass(name, run, only_for=frozenset(opcodes))
+
+
 _BATCH_NORMS = [f"batch-norm-{kind}" for kind in ("inference", "training", "grad")]
 
 # A list within the list is repeated until it changes nothing.
@@ -46,19 +68,34 @@ PIPELINE: Sequence[Pass | Sequence[Pass]] = [
     _required("batchnorm-expander", batchnorm_expander.run, _BATCH_NORMS),
     _required("fft-expander", fft_expander.run, ["fft"]),
     _required("solver-expander", solver_expander.run, ["triangular-solve", "cholesky"]),
-    _required(
-        "complex-expander",
-        complex_expander.run,
-        [*complex_expander.EXPANSIONS, "triangular-solve", "cholesky"],
-    ),
+    _required("complex-expander", complex_expander.run, complex_expander.EXPANSIONS),
+    _optional("batch-dot-simplification", batch_dot_simplifier.run, "dot"),
+    _optional("dot-decomposer", dot_decomposer.run, "dot"),
+    _optional("convolution-canonicalization", convolution_canonicalization.run, "convolution"),
+    # Before the simplifiers and fusion, which then work on its loops too.
+    _optional("scatter-expander", scatter_expander.run, "scatter"),
     [
         Pass("algsimp", algebraic_simplifier.run),
         Pass("dce", dce.run),
+        Pass("zero-sized-hlo-elimination", zero_sized_elimination.run),
+        _optional("tuple-simplifier", tuple_simplifier.run, "get-tuple-element"),
+        _optional("simplify-while-loops", while_simplifier.run, "while"),
+        _optional("reshape-mover", reshape_mover.run, "reshape", "transpose"),
         Pass("constant-folding", constant_folding.run),
+        _optional("simplify-conditional", conditional_simplifier.run, "conditional"),
+        # After constant folding, so that it does not carry as state what could be a constant.
+        _optional("while-loop-invariant-code-motion", loop_invariant_motion.run, "while"),
     ],
+    _optional("transpose-folding", transpose_folding.run, "dot"),
+    Pass("element-type-converter", element_type_converter.run),
     Pass("cse", cse.run),
-    Pass("multi-output-fusion", partial(fusion.run, merge_outputs=True), only_for=frozenset(["tuple"])),
+    _optional("multi-output-fusion", partial(fusion.run, merge_outputs=True), "tuple"),
     Pass("fusion", fusion.run),
+    Pass("layout-assignment", layout_assignment.run),
+    # From here on, ops overwrite their operands: no pass may merge or remove a copy unawares.
+    _required("copy-insertion", copy_insertion.run, OVERWRITING),
+    _optional("copy-elision", copy_elision.run, *OVERWRITING),
+    Pass("memory-scheduler", memory_scheduler.run),
 ]
 PASSES = [p for stage in PIPELINE for p in ([stage] if isinstance(stage, Pass) else stage)]
 OPTIONAL_PASSES = tuple(dict.fromkeys(p.name for p in PASSES if p.optional))
@@ -72,6 +109,10 @@ class BrokenPassError(Exception):
         self.name = name
 
 
+def _opcodes(module: Module) -> set[str]:
+    return {i.opcode for i in module.all_instructions()}
+
+
 def stages(
     module: Module,
     disabled: Collection[str] = (),
@@ -82,7 +123,7 @@ def stages(
     `after_pass` may alter that module first, which is how faults are planted.
     """
     require_runnable(module)
-    opcodes = {i.opcode for i in module.all_instructions()}
+    opcodes = _opcodes(module)
     verified: set[Instruction] = set(module.all_instructions())
     for stage in PIPELINE:
         group = [stage] if isinstance(stage, Pass) else stage
@@ -100,6 +141,7 @@ def stages(
                         verify(module, verified)
                     except InvalidHloError as error:
                         raise BrokenPassError(step.name, error) from error
+                    opcodes = _opcodes(module)
                 yield step.name, module
             if module is start:
                 break
@@ -110,6 +152,5 @@ def optimize(
     disabled: Collection[str] = (),
     after_pass: Callable[[str, Module], Module] | None = None,
 ) -> Module:
-    for _, module in stages(module, disabled, after_pass):  # noqa: B020
-        pass
-    return module
+    ((_, last),) = deque(stages(module, disabled, after_pass), maxlen=1)
+    return last
