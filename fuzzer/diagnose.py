@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from fuzzer.blame.blame import Blame, blame
 from fuzzer.blame.cause import Cause
+from fuzzer.blame.grid import Grid
 from fuzzer.case import Case, CaseFile, serialize
 from fuzzer.check import Result, Verdict, check, confirm
 from fuzzer.reduce.interest import SameFailure
@@ -28,6 +29,7 @@ class Diagnosis:
     symptom: str  # the mismatch, or how it crashed
     repeats: tuple[int, int]
     tests: int = 0
+    grid: Grid | None = None
 
     @staticmethod
     def of(
@@ -49,6 +51,7 @@ class Diagnosis:
             result.describe(),
             result.repeats,
             tests,
+            result.mismatch and Grid.of(result.mismatch),
         )
 
 
