@@ -120,7 +120,8 @@ def parse_case(
     try:
         if "target" in fields and not _TARGET.fullmatch(fields["target"]):
             raise UserError(
-                "a case names its target as llvm, llvm:RELEASE, xla or planted:NAME; give a path with --target"
+                "a case names its target as llvm, llvm:RELEASE, xla or planted:NAME; give a path with "
+                "--target"
             )
         if not re.fullmatch(r"-?[0-9]{1,30}", fields.get("seed", "0")):
             raise UserError("the seed must be an integer")

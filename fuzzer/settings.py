@@ -156,12 +156,14 @@ def require_listed(values: Values, pins: Values) -> None:
     for flag in values.get("flags", ()):
         if not llvm_flags.is_listed(flag) and flag not in pins.get("flags", ()):
             raise UserError(
-                f"the case asks for {flag!r}, which is not a listed flag; to allow it, give it with --llvm-flag"
+                f"the case asks for {flag!r}, which is not a listed flag; to allow it, give it with "
+                "--llvm-flag"
             )
     passes = values.get("passes", "")
     if passes not in ("", NO_PASSES) and "passes" not in pins and not llvm_flags.is_listed_pipeline(passes):
         raise UserError(
-            f"the case asks for the unlisted passes {passes!r}; to allow them, give them with --set passes=..."
+            f"the case asks for the unlisted passes {passes!r}; to allow them, give them with --set "
+            "passes=..."
         )
 
 

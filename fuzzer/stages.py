@@ -20,7 +20,8 @@ def stage(case: Case, name: str, spec: str | None, pins: Values) -> bytes:
     passes = list(dict.fromkeys(step.name for step in pipeline.PASSES))
     if name not in ("optimized-hlo", "buffers", *_FROM_LLVM) and after not in passes:
         raise UserError(
-            f"there is no stage {name!r}; the stages are hlo, optimized-hlo, buffers, {', '.join(_FROM_LLVM)}, "
+            f"there is no stage {name!r}; the stages are hlo, optimized-hlo, buffers, "
+            f"{', '.join(_FROM_LLVM)}, "
             f"and hlo:PASS for any of {', '.join(passes)}"
         )
     target = open_target(spec or (case.target if case.target != "xla" else None) or "llvm")

@@ -123,13 +123,15 @@ class _Bisection:
             )
         name, before, after = passes[limit - 1], self.after(limit - 1), self.after(limit)
         evidence = [
-            f"The IR is right before pass {limit} of {len(passes)}, {name}, and wrong after it, when compiled by {self.elsewhere(after)[1]}."
+            f"The IR is right before pass {limit} of {len(passes)}, {name}, and wrong after it, when "
+            f"compiled by {self.elsewhere(after)[1]}."
         ]
         if self.target.install.folder:
             single = self.target.show(before, replace(self.options, passes=alone(name)), "ir")
             confirmed = not single.failed and self.elsewhere(single.value)[0]
             evidence.append(
-                f"Running {name} alone {'does the same' if confirmed else 'does not do it: it needs what earlier passes leave cached'}."
+                f"Running {name} alone "
+                f"{'does the same' if confirmed else 'does not do it: it needs what earlier passes leave cached'}."
             )
         return Blame("llvm", name, tuple(evidence), before, after)
 
@@ -145,7 +147,8 @@ class _Bisection:
         )
         name = passes[limit - 1] if limit else ISEL
         evidence = [
-            f"The optimized IR is right when compiled by {self.elsewhere(ir)[1]}, so the fault is in the back end."
+            f"The optimized IR is right when compiled by {self.elsewhere(ir)[1]}, so the fault is in "
+            "the back end."
         ]
         evidence.append(
             f"It goes wrong with back-end pass {limit} of {len(passes)}, {name}."

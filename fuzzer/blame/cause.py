@@ -15,11 +15,13 @@ _HLO_PLUMBING = frozenset(
     ("parameter", "constant", "tuple", "get-tuple-element", "broadcast", "reshape", "copy", "call", "fusion")
 )
 _IR_PLUMBING = frozenset(
-    "load store getelementptr phi br ret insertelement extractelement shufflevector alloca freeze call bitcast "
+    "load store getelementptr phi br ret insertelement extractelement shufflevector alloca freeze call "
+    "bitcast "
     "memcpy memset assume vscale stepvector".split()
 )
 _OPERATION = re.compile(
-    r"(?m)^\s+(?:%\S+ = )?(?:tail )?(?:call [^@\n]*@(?:llvm\.)?((?:[a-z_]+\.?)+?)(?=\.(?:nx)?[vifp]\d|\()|([a-z]+))(.*)"
+    r"(?m)^\s+(?:%\S+ = )?(?:tail )?(?:call [^@\n]*@(?:llvm\.)?((?:[a-z_]+\.?)+?)(?=\.(?:nx)?[vifp]\d|"
+    r"\()|([a-z]+))(.*)"
 )
 
 

@@ -57,12 +57,8 @@ def shrink(d: Diagnosis, folder: Path, tools: Path) -> str | None:
     """None if the tools are missing, the IR cannot be run here, or it gets no smaller."""
     options, before = Settings().updated(d.settings).llvm, d.culprit.before
     runnable = options.arch == "x86_64" and (options.execution is Execution.NATIVE or not d.culprit.back_end)
-    wanted = (
-        d.verdict is Verdict.CRASH
-        and not d.culprit.after
-        or d.verdict is Verdict.WRONG
-        and runnable
-        and shutil.which("cc")
+    wanted = (d.verdict is Verdict.CRASH and not d.culprit.after) or (
+        d.verdict is Verdict.WRONG and runnable and shutil.which("cc")
     )
     if not (wanted and (tools / "llvm-reduce").exists()):
         return None

@@ -85,7 +85,8 @@ def dumped_stages(folder: Path, number: int | None = None) -> list[Stage]:
             )
     if not modules:
         raise UserError(
-            f"{folder} holds no XLA dumps; write them with XLA_FLAGS='--xla_dump_to={folder} --xla_dump_hlo_pass_re=.*'"
+            f"{folder} holds no XLA dumps; write them with XLA_FLAGS='--xla_dump_to={folder} "
+            "--xla_dump_hlo_pass_re=.*'"
         )
     if (number is None and len(modules) > 1) or not 0 < abs(number or (number is None)) <= len(modules):
         names = ", ".join(".".join(files[0][2].name.split(".")[:2]) for files in list(modules.values())[:12])
@@ -110,7 +111,10 @@ class Change:
         return self.place[0]
 
     def describe(self) -> str:
-        return f"{self.stage.name} changes the value of {self.instruction}: element {list(self.place[1:])} was {self.was}, and is now {self.now}."
+        return (
+            f"{self.stage.name} changes the value of {self.instruction}: element {list(self.place[1:])} "
+            f"was {self.was}, and is now {self.now}."
+        )
 
 
 _Values = dict[str, list[Array]]

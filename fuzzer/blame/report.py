@@ -51,7 +51,8 @@ def _llvm_section(d: Diagnosis) -> list[str]:
         "## The IR before the pass",
         fenced(shlex.join([*command, "before.ll"]), "sh"),
         fenced(shown, "llvm"),
-        "The program is well defined: built at -O0 with a trap on every promise that its IR makes, it runs to "
+        "The program is well defined: built at -O0 with a trap on every promise that its IR makes, it "
+        "runs to "
         "the end and gives the expected result.",
     ]
 

@@ -28,7 +28,9 @@ _MESSAGES = {
     "TracedValue": "shape:int64* is_scalar:bool bit_width:int32 element_type:TracedValue.ElementType "
     "floats:float** doubles:double** ints:int64** uints:uint64** tuple_elements:TracedValue*",
     "InstructionTrace": "name:string args:TracedValue* results:TracedValue* regions:RegionTrace*",
-    "RegionTrace": "region_number:int32 bbargs:TracedValue* instructions:InstructionTrace* results:TracedValue*",
+    "RegionTrace": (
+        "region_number:int32 bbargs:TracedValue* instructions:InstructionTrace* results:TracedValue*"
+    ),
     "ExecutionTrace": "ir:string trace:RegionTrace",
     "MlirCompilationTraceEntry": "after_pass:string mlir_module:string",
     "MlirCompilationTrace": "passes:MlirCompilationTraceEntry*",

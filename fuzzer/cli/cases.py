@@ -90,7 +90,8 @@ def _print_summary(path: Path, target: "Target", summary: "Summary") -> None:
     alike = [result for result in summary.results if result.verdict is worst.verdict]
     elements = f"{counts.exact} exact, {counts.bounded} bounded, {counts.undetermined} undetermined"
     print(
-        f"{path}: {worst.verdict} under {len(alike)} of {len(summary.results)} settings on {target.name} {target.version} ({elements})"
+        f"{path}: {worst.verdict} under {len(alike)} of {len(summary.results)} settings on "
+        f"{target.name} {target.version} ({elements})"
     )
     if worst.verdict.is_failure:
         for result in alike:

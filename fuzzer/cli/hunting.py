@@ -31,7 +31,10 @@ AllOps = Annotated[
 def _progress(hunt: "Hunt") -> str:
     stats = hunt.stats
     rate = stats.checks / max(stats.cpu_seconds, 1e-9)
-    return f"{stats.programs:,} programs, {stats.checks:,} checks ({rate:.0f} per CPU second), {len(hunt.findings)} findings"
+    return (
+        f"{stats.programs:,} programs, {stats.checks:,} checks ({rate:.0f} per CPU second), "
+        f"{len(hunt.findings)} findings"
+    )
 
 
 def run(
@@ -100,7 +103,8 @@ def run(
         )
     else:
         print(
-            f"{_progress(hunt)}, {len(hunt.new)} of them new, in {stats.cpu_seconds:.0f} CPU seconds (seed {hunt.seed})"
+            f"{_progress(hunt)}, {len(hunt.new)} of them new, in {stats.cpu_seconds:.0f} CPU seconds "
+            f"(seed {hunt.seed})"
         )
         if found:
             print_findings(found)

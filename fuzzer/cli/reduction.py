@@ -31,11 +31,13 @@ def _failure(
         raise UserError(f"{path}: {worst.verdict}: {worst.detail}")
     inputs = max(result.job.inputs.count for result in summary.results)
     display.note(
-        f"{path} does not fail on {target.name} {target.version}: {worst.verdict} in {len(summary.results)} checks, on up to {inputs} inputs each."
+        f"{path} does not fail on {target.name} {target.version}: {worst.verdict} in "
+        f"{len(summary.results)} checks, on up to {inputs} inputs each."
     )
     others = [f"--target {spec}" for spec in installed_specs() if spec != target.spec]
     display.note(
-        f"Other things to try here: {', '.join([*others, '--arch aarch64', '--arch riscv64'])}. `fuzz targets` lists more."
+        f"Other things to try here: {', '.join([*others, '--arch aarch64', '--arch riscv64'])}. `fuzz "
+        "targets` lists more."
     )
     raise Exit(1)
 
@@ -118,7 +120,8 @@ def reduce(
             done.text, *([diagnosis.symptom, "", *diagnosis.culprit.evidence] if diagnosis else []), sep="\n"
         )
         print(
-            f"{'Stopped at' if stop.is_set() else 'Reduced to'} {done.instructions} instructions from {before}, in {done.tests} tests: {output}"
+            f"{'Stopped at' if stop.is_set() else 'Reduced to'} {done.instructions} instructions from "
+            f"{before}, in {done.tests} tests: {output}"
         )
 
 

@@ -56,7 +56,7 @@ class Editor:
 
     def as_parameter(self, i: Instruction, given: dict[Instruction, Value]) -> Instruction:
         """A new parameter that holds what `i` computes. Its value is added to `given`."""
-        parameter = replace(b.parameter(-1, i.shape), name=i.name)
+        parameter = replace(b.parameter(-1, i.shape), name=i.name and f"was_{i.name}")
         if self.has_inputs:
             given[parameter] = self.traced[i]
         return parameter

@@ -96,7 +96,7 @@ def cut(e: Editor, chosen: Sequence[Instruction], as_constants: bool = False) ->
         if not as_constants:
             return e.as_parameter(i, given)
         fits = e.has_inputs and i.shape.is_array and i.shape.size <= _TABLE
-        return replace(b.constant(e.traced[i][0, ...].copy()), name=i.name) if fits else None
+        return b.constant(e.traced[i][0, ...].copy()) if fits else None
 
     return e.substituted(e.entry, rule, given)
 

@@ -46,7 +46,8 @@ class Session:
         ]
         if sidecar_path(self.output).resolve() in given:
             raise UserError(
-                f"the output's inputs would go to {sidecar_path(self.output)}, which holds the original's; choose another name"
+                f"the output's inputs would go to {sidecar_path(self.output)}, which holds the "
+                "original's; choose another name"
             )
 
     def _reporter(self, as_case: Callable[[Job], Case]) -> Callable[[Progress], None]:
@@ -56,7 +57,8 @@ class Session:
                 write_files(self.output, serialize(as_case(progress.best), inline=True))
                 self._saved = progress.best
             self.show(
-                f"{progress.best.module.instruction_count} instructions after {progress.tests} tests: {progress.step}"
+                f"{progress.best.module.instruction_count} instructions after {progress.tests} tests: "
+                f"{progress.step}"
             )
 
         return report

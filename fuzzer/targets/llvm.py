@@ -116,7 +116,8 @@ class LlvmTarget(Target):
 
     def takes_style(self, name: str, arch: str) -> bool:
         ir = (
-            f"define double @entry(double %x, double %z) #0 {{\n  {_STYLE_PROBES[name]}\n  ret double %r\n}}\n"
+            "define double @entry(double %x, double %z) #0 "
+            f"{{\n  {_STYLE_PROBES[name]}\n  ret double %r\n}}\n"
             "declare double @llvm.maximum.f64(double, double)\n"
         )
         return not self._accepts(LlvmOptions(opt=2, passes=NO_PASSES, arch=arch, cpu=cpus.BASELINE[arch]), ir)

@@ -1,0 +1,37 @@
+"""Every op in the table has all of its parts."""
+
+import pytest
+
+from compiler.hlo.ops import OPS, Family
+from compiler.hlo.types import TYPES
+from compiler.interpreter.evaluator import CALLING_RULES, PLAIN_RULES
+from fuzzer.check import Verdict, judge
+from fuzzer.generate.program import generate
+from fuzzer.generate.strategies import EVERYTHING
+from fuzzer.targets.registry import open_target
+from fuzzer.targets.target import Job
+
+RUNNABLE = sorted(op.name for op in OPS.values() if op.family is not Family.OPAQUE)
+
+
+@pytest.fixture(scope="module")
+def first_with():
+    """For each opcode and type, the first generated program that has it."""
+    found, wanted = {}, {*RUNNABLE, *TYPES}
+    for seed in range(6000):
+        program = generate(seed, EVERYTHING)
+        for i in program.module.all_instructions():
+            found.setdefault(i.opcode, program)
+            found.setdefault(i.type.name, program)
+        if wanted <= found.keys():
+            break
+    return found
+
+
+def test_every_op_and_type_is_generated_interpreted_and_compiled(first_with):
+    assert {*RUNNABLE, *TYPES} <= first_with.keys()
+    assert set(RUNNABLE) == {"parameter", *PLAIN_RULES, *CALLING_RULES}
+    target = open_target("llvm")
+    for name, program in first_with.items():
+        job = Job(program.module, target.resolve({"passes_only": ("none",)}), program.expectation.inputs)
+        assert judge(job, program.expectation, target.run_checked(job)).verdict is Verdict.AGREE, name

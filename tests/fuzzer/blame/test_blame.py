@@ -1,0 +1,118 @@
+import numpy as np
+import pytest
+
+from compiler.hlo.types import TYPES
+from compiler.interpreter.conversion import widen
+from fuzzer.blame import replay, traces
+from fuzzer.blame.bisection import pass_name
+from fuzzer.blame.blame import blame
+from fuzzer.blame.cause import Cause, closest, crash_kind
+from fuzzer.check import confirm
+from fuzzer.generate.inputs import choose_inputs
+from fuzzer.targets.registry import open_target
+from tests.support import ROOT, checked, fuzz, hlo, needs_xla, reducer
+
+SUBTRACT = hlo(
+    "x = s32[256] parameter(0); y = s32[256] parameter(1); r = s32[256] reverse(y), dimensions={0}; d = s32[256] subtract(x, r); p = s32[256] popcnt(d)"
+)
+WIDEN = hlo("x = u16[256] parameter(0); y = s32[256] convert(x)")
+
+
+@pytest.mark.parametrize(
+    ("fault", "module", "culprit"),
+    [
+        ("zero-extend", WIDEN, ("llvm", "loop-vectorize")),
+        ("back-end-subtract", SUBTRACT, ("llvm", "isel")),  # though only vector code exposes it
+        ("abort", SUBTRACT, ("llvm", "slp-vectorizer")),
+        ("hlo-cse", SUBTRACT, ("compiler", "cse")),
+        ("hlo-algsimp", SUBTRACT, ("compiler", "algsimp")),
+    ],
+)
+def test_a_planted_fault_is_blamed_on_its_pass(fault, module, culprit):
+    target = open_target(f"planted:{fault}")
+    result = confirm(
+        target, checked(target.spec, module, choose_inputs(module), flags=("-force-vector-width=4",))
+    )
+    assert result.verdict.is_failure and blame(target, result).culprit == culprit
+
+
+def test_pass_names_are_those_that_opt_takes():
+    logged = [
+        "SLPVectorizerPass",
+        "InstCombinePass",
+        "LoopVectorizePass",
+        "gvn",
+        "X86 DAG->DAG Instruction Selection",
+    ]
+    assert list(map(pass_name, logged)) == ["slp-vectorizer", "instcombine", "loop-vectorize", "gvn", "isel"]
+
+
+def cause(essentials, effect="", site="wrong-result llvm slp-vectorizer"):
+    return Cause(site, frozenset(essentials.split()), frozenset(effect.split()))
+
+
+def test_grouping():
+    known = [
+        (1, cause("widen", "-sext +zext")),
+        (2, cause("shift", "-ashr +lshr")),
+        (3, cause("gather and multiply")),
+    ]
+    assert closest(cause("dot", "-sext +zext"), known) == 1
+    assert closest(cause("widen shift", "-ashr +lshr"), known) == 2
+    assert closest(cause("gather and"), known) == 3
+    assert closest(cause("maximum"), known) is None
+    assert closest(cause("widen", "-sext +zext", "wrong-result llvm instcombine"), known) is None
+    assert crash_kind("LLVM ERROR: Cannot select: 0x5581: v4i32 = x") == crash_kind(
+        "LLVM ERROR: Cannot select: t7: v8i8 = x"
+    )
+
+
+@pytest.mark.parametrize("name", TYPES)
+def test_traces_hold_every_type(name, tmp_path):
+    module = hlo(f"x = {name}[2,3] parameter(0); t = ({name}[2,3]) tuple(x)")
+    (x,) = choose_inputs(module).row(3)
+    traces.write_traces(tmp_path, [replay.Stage("input", module)], [x])
+    (traced,) = traces.read_value(traces.read_trace(tmp_path / "0000.input.trace.pb").trace.results[0])
+    assert np.array_equal(traced, widen(x), equal_nan=TYPES[name].is_inexact)
+
+
+def test_the_wire_format_is_mlir_replays():
+    value = traces.message("TracedValue")
+    traces._record(value, np.array([[True, False]]))
+    # shape 2, unpacked; not a scalar; width 1; UNSIGNED; ints, packed
+    assert value.SerializeToString() == bytes([0x08, 2, 0x10, 0, 0x18, 1, 0x20, 2, 0x3A, 2, 1, 0])
+
+
+def test_called_computations_are_regions(tmp_path):
+    module = hlo(
+        "x = s32[3] parameter(0); z = s32[] constant(0); r = s32[] reduce(x, z), dimensions={0}, to_apply=f",
+        reducer("add", "s32"),
+    )
+    traces.write_traces(tmp_path, [replay.Stage("input", module)], [np.int32([1, 2, 4])])
+    reduction = traces.read_trace(tmp_path / "0000.input.trace.pb").trace.instructions[-1]
+    assert reduction.name == "r" and [region.results[0].ints[0] for region in reduction.regions] == [1, 3, 7]
+
+
+def test_replay_names_the_pass_and_reads_its_traces_back(tmp_path):
+    (tmp_path / "f.hlo").write_text(
+        "ENTRY e {\n x = s32[4] parameter(0)\n y = s32[4] parameter(1)\n d = s32[4] subtract(x, y)\n n = s32[4] not(d)\n}"
+    )
+    assert fuzz("replay", tmp_path / "f.hlo", "--json").records[0]["pass"] is None
+    for arguments in (["f.hlo", "--target", "planted:hlo-cse", "--trace-dir", "traces"], ["traces"]):
+        (record,) = fuzz("replay", *arguments, "--json", cwd=tmp_path, status=1).records
+        assert (record["pass"], record["instruction"]) == ("cse", "d")
+
+
+@needs_xla
+def test_replay_of_a_folder_that_xla_dumped(tmp_path):
+    from fuzzer.case import load_case
+    from fuzzer.targets.target import Job
+
+    target, bug = open_target("xla"), ROOT / "tests" / "known_bugs" / "xla" / "max_of_clamp.hlo"
+    case = load_case(bug)
+    dump = {"xla_dump_to": str(tmp_path), "xla_dump_hlo_pass_re": ".*"}
+    target.request(Job(case.module, target.resolve({}), case.inputs), extra=dump)
+    buggy = target.version == "0.10.2"
+    for arguments in ([tmp_path], [bug, "--target", "xla"]) if buggy else ():
+        assert fuzz("replay", *arguments, "--json", status=1).records[0]["pass"] == "algsimp"
+    assert len(replay.dumped_stages(tmp_path)) > 2

@@ -1,0 +1,63 @@
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from compiler.toolchain import installs
+from fuzzer.blame.blame import blame
+from fuzzer.blame.export import export
+from fuzzer.blame.report import fenced
+from fuzzer.case import load_case
+from fuzzer.diagnose import Diagnosis
+from fuzzer.search import search
+from fuzzer.targets.registry import open_target
+from tests.support import ROOT, needs_llvm19, needs_x86, needs_xla
+
+BUGS = ROOT / "tests" / "known_bugs"
+
+
+def exported(spec, name, folder, **pins):
+    target = open_target(spec)
+    result = search(target, load_case(BUGS / name), pins).worst
+    if not result.verdict.is_failure:
+        pytest.skip(f"{target.version} does not have the bug")
+    export(Diagnosis.of(target, result, blame(target, result)), folder)
+    assert load_case(folder / "case.hlo").version == target.version
+
+
+def run(*command):
+    return subprocess.run(command, env={"PATH": "/usr/bin:/bin"}, capture_output=True, text=True)
+
+
+@needs_x86
+@needs_llvm19
+@pytest.mark.skipif(not shutil.which("cc"), reason="there is no C compiler")
+def test_an_llvm_reproducer_fails_only_while_the_bug_is_there(tmp_path):
+    exported("llvm:19", "llvm/gather_modular_index.hlo", tmp_path, cpu="x86-64")
+    assert "-passes=loop-vectorize" in (tmp_path / "report.md").read_text()
+    failing = run(tmp_path / "run.sh")
+    assert failing.returncode == 1 and "before.ll" in failing.stdout and "expected" in failing.stdout
+    # The same release, less the guilty pass, stands for one in which it is mended.
+    tools, mended = installs.release_folder(19) / "bin", tmp_path / "mended"
+    mended.mkdir()
+    (mended / "llc").symlink_to(tools / "llc")
+    (mended / "opt").write_text(f'#!/bin/sh\nexec {tools}/opt -vectorize-loops=false "$@"\n')
+    (mended / "opt").chmod(0o755)
+    assert run(tmp_path / "run.sh", mended).returncode == 0
+
+
+@needs_xla
+def test_an_xla_reproducer_needs_nothing_of_ours(tmp_path):
+    exported("xla", "xla/max_of_clamp.hlo", tmp_path)
+    script = (tmp_path / "repro.py").read_text()
+    assert "fuzzer" not in script and "import compiler" not in script
+    assert "FAIL" in run(sys.executable, tmp_path / "repro.py").stdout
+    (tmp_path / "repro.py").write_text(
+        script.replace("OPTIONS = (), {", "OPTIONS = (), {'xla_disable_hlo_passes': 'algsimp', ")
+    )
+    assert run(sys.executable, tmp_path / "repro.py").stdout == "PASS\n"
+
+
+def test_text_cannot_leave_its_fence():
+    assert fenced("a\n```\nb") == "````\na\n```\nb\n````"

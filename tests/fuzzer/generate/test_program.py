@@ -1,0 +1,77 @@
+import hashlib
+
+import numpy as np
+from hypothesis import given
+
+from compiler.hlo.printer import print_module
+from compiler.hlo.verifier import verify
+from compiler.interpreter import Interpreter
+from compiler.interpreter.elementwise import LIBRARY
+from fuzzer.generate.draft import MOVES
+from fuzzer.generate.policy import _MOVES, Aim, Scope
+from fuzzer.generate.program import generate
+from fuzzer.generate.strategies import EVERYTHING, programs
+from fuzzer.oracle import functions
+from fuzzer.oracle.judge import Counts, expect
+from tests.support import examples
+
+
+@examples(200)
+@given(programs())
+def test_programs_are_valid_and_their_values_are_known(program):
+    verify(program.module)
+    expectation = program.expectation
+    again = expect(program.module, expectation.inputs, expectation.freedoms)
+    assert again.counts == expectation.counts
+    results = Interpreter().run(program.module, expectation.inputs.arrays, expectation.inputs.count)
+    assert not expectation.wrong_rows(results).any()
+
+
+def test_every_move_has_a_weight():
+    assert MOVES.keys() == _MOVES.keys()
+
+
+def fingerprint(seeds):
+    digest = hashlib.sha256()
+    for program in (generate(seed, EVERYTHING) for seed in seeds):
+        digest.update(print_module(program.module).encode())
+        digest.update(b"".join(x.tobytes() for x in program.expectation.inputs.arrays))
+    return digest.hexdigest()
+
+
+def test_programs_do_not_depend_on_a_librarys_last_bits(monkeypatch):
+    before = fingerprint(range(400))
+    for name, function in list(LIBRARY.items()):
+
+        def nudged(*operands, function=function):
+            result = function(*operands)
+            return np.where(np.isfinite(result) & (result != 0), np.nextafter(result, np.inf), result)
+
+        monkeypatch.setitem(LIBRARY, name, nudged)
+        monkeypatch.setitem(functions._REAL, name, nudged)
+    assert fingerprint(range(400)) == before != fingerprint(range(1, 401))
+
+
+def test_the_distribution():
+    found = [generate(seed) for seed in range(400)]
+    assert np.mean([p.module.instruction_count for p in found]) >= 15
+    assert len({print_module(p.module).partition("\n")[2] for p in found}) > 395
+    counts = Counts(*np.sum([p.expectation.counts for p in found], axis=0))
+    assert counts.exact > 0.9 * sum(counts) and counts.undetermined < 0.02 * sum(counts)
+    floats = np.concatenate(
+        [x.ravel() for p in found for x in p.expectation.inputs.arrays if x.dtype == np.float32]
+    )
+    subnormal = (floats != 0) & (abs(floats) < 2.0**-126)
+    assert (
+        np.isnan(floats).any()
+        and np.isinf(floats).any()
+        and subnormal.any()
+        and (np.signbit(floats) & (floats == 0)).any()
+    )
+
+
+def test_the_scope_is_kept_to():
+    scope = Scope(Aim.XLA, without_types=frozenset(["f32"]), without_ops=frozenset(["reduce", "add"]))
+    for seed in range(150):
+        for i in generate(seed, scope).module.all_instructions():
+            assert i.opcode not in scope.without_ops and i.type.name != "f32"

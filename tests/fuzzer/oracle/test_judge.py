@@ -1,0 +1,134 @@
+"""The oracle sees what it should, and gives up only on what is open."""
+
+import numpy as np
+import pytest
+
+from fuzzer.oracle.allowed import errors, value_of
+from fuzzer.oracle.freedoms import FAST_MATH, STRICT, XLA
+from fuzzer.oracle.judge import expect
+from fuzzer.oracle.mismatch import Mismatch
+from tests.support import hlo, one_input, reducer
+
+NAN, INF = np.nan, np.inf
+HELPERS = "\n".join(
+    [
+        reducer("add", "f32", "sum"),
+        reducer("add", "s32", "total"),
+        reducer("subtract", "s32", "minus"),
+        "last { a = s32[] parameter(0) ROOT b = s32[] parameter(1) }",
+        "pick { a = f32[] parameter(0) b = f32[] parameter(1) c = pred[] compare(a, b), direction=GE d = f32[] select(c, a, b) }",
+        "less { a = f32[] parameter(0) b = f32[] parameter(1) c = s32[] parameter(2) d = s32[] parameter(3) e = pred[] compare(a, b), direction=LT }",
+    ]
+)
+X, K = "x = f32[3] parameter(0);", "k = s32[3] parameter(0);"
+SORT = f"{X} i = s32[3] iota(), iota_dimension=0; s = (f32[3], s32[3]) sort(x, i), dimensions={{0}}, to_apply=less{{}}; y = s32[3] get-tuple-element(s), index=1"
+SCATTER = f"{K} y = s32[3] scatter(k, k, k), update_window_dims={{}}, inserted_window_dims={{0}}, scatter_dims_to_operand_dims={{0}}, index_vector_dim=1, to_apply="
+REASSOC = FAST_MATH["reassoc"]
+
+
+def states(body, values, freedoms):
+    module = hlo(body, HELPERS)
+    (result,) = expect(module, one_input(module, values), freedoms).results
+    return "".join("e" if error == 0 else "u" if error == INF else "b" for error in errors(result).ravel())
+
+
+@pytest.mark.parametrize(
+    ("body", "values", "strict", "xla"),
+    [
+        (f"{X} y = f32[3] multiply(x, x)", [0.1, 1.5, 1e-40], "eee", "beb"),
+        (f"{X} y = f32[3] exponential(x)", [1, NAN, 1000], "bee", "beu"),
+        (
+            f"{X} e = f32[3] exponential(x); l = f32[3] log(e); y = pred[3] compare(l, x), direction=LT",
+            [1, 2, NAN],
+            "uue",
+            "uue",
+        ),
+        (f"{X} e = f32[3] exponential(x); y = s32[3] convert(e)", [0, 1, 50], "uee", "uee"),
+        (f"{X} y = s32[3] bitcast-convert(x)", [1, NAN, 0], "eue", "euu"),
+        (
+            f"{X} z = f32[] constant(0); y = f32[] reduce(x, z), dimensions={{0}}, to_apply=sum",
+            [0.25, 3, -8],
+            "e",
+            "e",
+        ),
+        (
+            f"{X} z = f32[] constant(0); y = f32[] reduce(x, z), dimensions={{0}}, to_apply=sum",
+            [1e8, 1, -1e8],
+            "e",
+            "b",
+        ),
+        (
+            f"{X} z = f32[] constant(-inf); y = f32[] reduce(x, z), dimensions={{0}}, to_apply=pick",
+            [1, 3, 2],
+            "e",
+            "e",
+        ),
+        (
+            f"{X} z = f32[] constant(-inf); y = f32[] reduce(x, z), dimensions={{0}}, to_apply=pick",
+            [1, NAN, 2],
+            "e",
+            "u",
+        ),
+        (
+            f"{K} z = s32[] constant(5); y = s32[] reduce(k, z), dimensions={{0}}, to_apply=total",
+            [1, 2, 3],
+            "e",
+            "u",
+        ),
+        (
+            f"{K} z = s32[] constant(0); y = s32[] reduce(k, z), dimensions={{0}}, to_apply=minus",
+            [0, 0, 0],
+            "e",
+            "u",
+        ),
+        (f"{K} y = s32[3] divide(k, k)", [0, 1, -1], "eee", "uee"),
+        (SCATTER + "last", [1, 1, 2], "eee", "eue"),
+        (SCATTER + "total", [1, 1, 2], "eee", "eee"),
+        (SCATTER + "total, unique_indices=true", [1, 1, 2], "eee", "uuu"),
+        (SCATTER + "total, indices_are_sorted=true", [2, 1, 0], "eee", "uuu"),
+        (SORT.replace("{};", ";"), [2, 1, 2], "eee", "euu"),
+        (SORT.replace("{};", ", is_stable=true;"), [2, 1, 2], "eee", "eee"),
+        (SORT.replace("{};", ", is_stable=true;"), [2, NAN, 1], "uuu", "uuu"),
+        (
+            f"{X} i = s32[3] bitcast-convert(x); f = f32[3] convert(i); y = f32[3] tanh(f)",
+            [1, NAN, 2],
+            "bub",
+            "bub",
+        ),
+    ],
+)
+def test_what_is_exact_bounded_and_undetermined(body, values, strict, xla):
+    assert (states(body, values, STRICT), states(body, values, XLA)) == (strict, xla)
+
+
+def test_fast_math_gives_up_after_what_is_not_finite():
+    body = f"{X} a = f32[3] add(x, x); y = f32[3] negate(a)"
+    assert states(body, [1, INF, NAN], REASSOC) == "euu"
+    assert states(body, [1, INF, NAN], FAST_MATH["fast"]) == ""  # not safe even to run
+
+
+def test_a_loop_with_a_doubtful_condition_is_not_run():
+    loop = """c { p = f32[] parameter(0) e = f32[] exponential(p) k = f32[] constant(1) r = pred[] compare(e, k), direction=LT }
+              b { p = f32[] parameter(0) k = f32[] constant(1) r = f32[] add(p, k) }"""
+    module = hlo("x = f32[] parameter(0); w = f32[] while(x), condition=c, body=b", loop)
+    inputs = one_input(module, 0).take([0, 0, 0])
+    inputs.arrays[0][:] = [-2.5, -2, 3]
+    expectation = expect(module, inputs, STRICT)
+    assert expectation.rows.tolist() == [0, 2] and expectation.results[0].tolist() == [0.5, 3]
+
+
+@pytest.mark.parametrize(("values", "other"), [(0.1, lambda x: np.nextafter(x, 1)), (0.0, np.negative)])
+def test_one_ulp_and_a_zeros_sign_are_seen(values, other):
+    module = hlo("x = f32[] parameter(0); y = f32[] multiply(x, x)")
+    expectation = expect(module, one_input(module, values), STRICT)
+    assert not expectation.wrong_rows(expectation.results).any()
+    assert expectation.wrong_rows([other(expectation.results[0])]).all()
+
+
+def test_a_mismatch_shows_both_literals_and_the_range():
+    module = hlo("x = f32[2] parameter(0); y = f32[2] exponential(x)")
+    expectation = expect(module, one_input(module, [0, 1]), XLA)
+    actual = value_of(expectation.results[0]) * np.float32([1, 1.0001])
+    text = Mismatch.first(expectation, [actual], 0).describe()
+    assert "Expected literal:\nf32[2] { 1, 2.7182817 }" in text and "{ 1, **2.7185535** }" in text
+    assert "[1] is 2.7185535; allowed: 2.7182" in text and "fused multiply-add" in text

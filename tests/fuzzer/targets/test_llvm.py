@@ -1,0 +1,155 @@
+from dataclasses import replace
+from random import Random
+
+import pytest
+
+from compiler.errors import UserError
+from compiler.toolchain import cpus, installs
+from compiler.toolchain.cpus import Execution
+from fuzzer import llvm_flags
+from fuzzer.case import Case
+from fuzzer.check import Verdict, check_case, confirm, judge
+from fuzzer.generate.inputs import choose_inputs
+from fuzzer.generate.program import generate
+from fuzzer.generate.strategies import EVERYTHING
+from fuzzer.targets import llvm
+from fuzzer.targets.registry import create_target, open_target
+from fuzzer.targets.target import Ending, Job
+from tests.support import checked, hlo, needs_llvm19, needs_qemu, needs_x86, reducer
+
+POPCOUNT = hlo("x = s32[8] parameter(0); y = s32[8] popcnt(x)")
+LIBRARY = hlo(
+    "x = f16[40] parameter(0); y = f16[40] tanh(x); z = f16[40] remainder(x, x); s = f16[40] sine(x); t = (f16[40], f16[40], f16[40]) tuple(y, z, s)"
+)
+
+
+def verdicts(target, count=12, **pins):
+    programs = [generate(seed, EVERYTHING) for seed in range(count)]
+    jobs = [Job(p.module, target.resolve(pins), p.expectation.inputs) for p in programs]
+    return {
+        judge(job, p.expectation, outcome).verdict
+        for job, p, outcome in zip(jobs, programs, target.run(jobs), strict=True)
+    }
+
+
+@pytest.fixture
+def tools_only(tmp_path):
+    """A build folder whose tools are scripts that leave a mark."""
+    (tmp_path / "bin").mkdir()
+    for name in ("opt", "llc"):
+        script = tmp_path / "bin" / name
+        script.write_text(
+            f'#!/bin/sh\necho {name} >> {tmp_path}/used\nexec {installs.release_folder(19)}/bin/{name} "$@"\n'
+        )
+        script.chmod(0o755)
+    target = create_target(f"llvm:{tmp_path}")
+    yield target, tmp_path / "used"
+    target.close()
+
+
+@needs_llvm19
+def test_an_installed_release_runs_through_its_library():
+    target = open_target("llvm:19")
+    assert target.version.startswith("19.") and not target.uses_tools
+    assert verdicts(target, opt=1) == verdicts(target, passes="instcombine,loop-vectorize") == {Verdict.AGREE}
+
+
+@needs_llvm19
+def test_a_folders_own_tools_are_used_in_batches(tools_only):
+    target, used = tools_only
+    assert target.name == "llvm:19" and verdicts(target, opt=1) == {Verdict.AGREE}
+    assert 2 <= len(used.read_text().split()) <= 6
+
+
+@needs_qemu
+@pytest.mark.parametrize(
+    "pins",
+    [
+        {"arch": "aarch64", "cpu": "generic"},
+        {"arch": "aarch64", "vector_bits": 512},
+        {"arch": "riscv64", "opt": 1},
+    ],
+)
+def test_other_architectures_run_with_their_library_calls(pins):
+    assert verdicts(open_target("llvm"), **pins) == {Verdict.AGREE}
+    assert checked("llvm", LIBRARY, choose_inputs(LIBRARY), native_half=True, **pins).verdict is Verdict.AGREE
+
+
+@needs_qemu
+def test_a_crash_in_a_batch_is_charged_to_its_own_program():
+    target = open_target("planted:abort")
+    modules = [LIBRARY, POPCOUNT, hlo("x = s32[] parameter(0)")]
+    outcomes = target.run(
+        [
+            Job(
+                m,
+                target.resolve({"arch": "riscv64" if cpus.HOST_ARCH == "aarch64" else "aarch64"}),
+                choose_inputs(m),
+            )
+            for m in modules
+        ]
+    )
+    assert [o.ending for o in outcomes] == [Ending.RAN, Ending.CRASHED, Ending.RAN]
+    assert outcomes[1].detail == "Assertion `!isPopCount()' failed."
+
+
+@needs_x86
+def test_code_that_the_host_cannot_run_is_never_run(monkeypatch):
+    monkeypatch.setattr(cpus, "_host_flags", lambda: frozenset(["ssse3", "sse41", "sse42", "popcnt", "cx16"]))
+    execution = cpus.execution.__wrapped__
+    assert execution("x86_64", "x86-64-v2") is Execution.NATIVE
+    assert execution("x86_64", "haswell") is not Execution.NATIVE
+    assert execution("x86_64", "x86-64", "+avx512f") is execution("x86_64", "knl") is Execution.RETARGETED
+
+
+def test_a_hang_must_outlast_ten_times_the_limit(monkeypatch):
+    monkeypatch.setattr(llvm, "_compile_seconds", lambda *_: 0.1)
+    target = open_target("planted:hang")
+    result = checked("planted:hang", POPCOUNT, choose_inputs(POPCOUNT))
+    before = target.cpu_seconds
+    assert confirm(target, result).verdict is Verdict.TIMEOUT and target.cpu_seconds - before > 0.9
+
+
+def test_a_failure_that_never_repeats_is_set_apart():
+    result = checked("llvm", POPCOUNT, choose_inputs(POPCOUNT))
+    confirmed = confirm(open_target("llvm"), replace(result, verdict=Verdict.CRASH))
+    assert confirmed.verdict is Verdict.INCONCLUSIVE and confirmed.repeats[0] == 0
+
+
+def test_a_forced_width_does_not_reorder_a_strict_sum():
+    module = hlo(
+        "x = f32[256] parameter(0); z = f32[] constant(0); y = f32[] reduce(x, z), dimensions={0}, to_apply=f",
+        reducer("add", "f32"),
+    )
+    result = checked("llvm", module, choose_inputs(module), flags=("-force-vector-width=8",))
+    assert result.verdict is Verdict.AGREE and result.counts.exact == 16
+
+
+def test_nothing_judged_is_not_agreement():
+    module = hlo("x = f32[] constant(nan); y = s32[] bitcast-convert(x)")
+    target = open_target("llvm")
+    assert check_case(target, Case(module), target.matrix({})).worst.verdict is Verdict.INCONCLUSIVE
+
+
+@pytest.mark.parametrize(
+    ("pins", "message"),
+    [
+        ({"flags": ("-slp-treshold=1",)}, "has no flag -slp-treshold"),
+        ({"cpu": "pentium9"}, "not a recognized"),
+        ({"max_isa": "AVX"}, "only to --target xla"),
+        ({"flags": ("-slp-threshold=x",)}, "slp-threshold option"),
+    ],
+)
+def test_settings_that_llvm_would_ignore_are_refused(pins, message):
+    with pytest.raises(UserError, match=message):
+        open_target("llvm").resolve(pins)
+
+
+def test_sampling_keeps_to_pins_and_listed_flags():
+    target, rng = open_target("llvm"), Random(0)
+    assert llvm_flags.FLAGS.keys() <= target.flag_names
+    samples = [target.sample(rng, {"opt": 2, "flags": ("-slp-threshold=3",)}).llvm for _ in range(100)]
+    assert {s.opt for s in samples} == {2} and len({s.flags for s in samples}) > 50
+    for sample in samples:
+        assert [flag for flag in sample.flags if "slp-threshold" in flag] == ["-slp-threshold=3"]
+        assert all(map(llvm_flags.is_listed, sample.flags))

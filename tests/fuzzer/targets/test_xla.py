@@ -1,0 +1,61 @@
+import pytest
+
+from compiler.errors import UserError
+from compiler.hlo.printer import print_module
+from fuzzer.case import load_case
+from fuzzer.check import Verdict, check_case
+from fuzzer.generate.inputs import choose_inputs
+from fuzzer.generate.program import generate
+from fuzzer.generate.strategies import EVERYTHING
+from fuzzer.targets.registry import create_target, open_target
+from tests.support import EXAMPLE, SHARED, checked, hlo, needs_shared, needs_xla
+
+
+@needs_xla
+def test_xla_reads_what_we_print():
+    from fuzzer.targets.xla_driver import _find
+
+    for seed in range(300):
+        module = generate(seed, EVERYTHING).module
+        assert _find("hlo_module_from_text")(print_module(module)).name == module.name
+
+
+@needs_xla
+def test_nested_tuples_go_in_and_out():
+    module = hlo(
+        "p = (f32[2], (s8[], pred[])) parameter(0); x = f32[2] get-tuple-element(p), index=0; t = ((f32[2], (s8[], pred[])), f32[2]) tuple(p, x)"
+    )
+    result = checked("xla", module, choose_inputs(module))
+    assert result.verdict is Verdict.AGREE and result.counts.exact > 80
+
+
+@needs_xla
+def test_a_right_program_agrees_under_every_setting():
+    target = open_target("xla")
+    assert {r.verdict for r in check_case(target, load_case(EXAMPLE), target.matrix({})).results} == {
+        Verdict.AGREE
+    }
+
+
+@needs_xla
+def test_a_refusal_is_not_a_finding():
+    module = hlo(
+        "x = pred[4] parameter(0); y = c64[4] convert(x); z = c64[2,4] broadcast(y), dimensions={1}, algorithm=nonsense"
+    )
+    assert checked("xla", module, choose_inputs(module)).verdict is Verdict.UNSUPPORTED
+
+
+@needs_xla
+@needs_shared
+def test_real_models_raise_no_alarm():
+    target, paths = open_target("xla"), sorted(SHARED.glob("corpus/jax/*.hlo"))
+    verdicts = {
+        path.name: check_case(target, load_case(path), [target.resolve({})]).worst.verdict for path in paths
+    }
+    assert len(paths) == 84 and not [name for name, verdict in verdicts.items() if verdict.is_failure]
+    assert sum(verdict is Verdict.AGREE for verdict in verdicts.values()) >= 80
+
+
+def test_a_python_without_jax_gets_advice():
+    with pytest.raises(UserError, match="pip install jax"):
+        create_target("xla:/bin/true")

@@ -1,0 +1,72 @@
+"""Real bugs, on the releases that have them."""
+
+from pathlib import Path
+
+import pytest
+
+from fuzzer.blame.blame import blame
+from fuzzer.case import load_case
+from fuzzer.check import Verdict, check_case
+from fuzzer.targets.registry import open_target
+from tests.support import needs_llvm19, needs_qemu, needs_x86, needs_xla
+
+BUGS = Path(__file__).parent / "known_bugs"
+
+
+def worst(spec, name, **pins):
+    target = open_target(spec)
+    return check_case(
+        target, load_case(BUGS / f"{name}.hlo"), target.matrix(pins), stop_at_failure=True
+    ).worst
+
+
+@needs_x86
+@pytest.mark.parametrize(
+    ("spec", "name", "culprit"),
+    [
+        ("llvm", "unsigned_convert_narrowed", "slp-vectorizer"),
+        ("llvm", "gather_modular_index", None),
+        ("llvm", "alternating_lanes", None),
+        pytest.param("llvm:19", "unsigned_convert_narrowed", "slp-vectorizer", marks=needs_llvm19),
+        pytest.param("llvm:19", "gather_modular_index", "loop-vectorize", marks=needs_llvm19),
+        pytest.param("llvm:19", "alternating_lanes", "slp-vectorizer", marks=needs_llvm19),
+    ],
+)
+def test_llvm_on_x86(spec, name, culprit):
+    result = worst(spec, f"llvm/{name}")
+    assert result.verdict is (Verdict.WRONG if culprit else Verdict.AGREE)
+    assert not culprit or blame(open_target(spec), result).culprit == ("llvm", culprit)
+
+
+@needs_qemu
+def test_the_sve_bug_is_in_the_back_end():
+    result = worst("llvm", "llvm/sve_widening_sum", arch="aarch64")
+    assert result.verdict is Verdict.WRONG and blame(open_target("llvm"), result).culprit == ("llvm", "isel")
+
+
+@needs_xla
+@pytest.mark.parametrize(
+    ("name", "verdict", "culprit"),
+    [
+        ("max_of_clamp", Verdict.WRONG, "algsimp"),
+        ("fold_clz_negative", Verdict.WRONG, "constant_folding"),
+        ("fold_int_conv_saturates", Verdict.WRONG, "constant_folding"),
+        ("nan_abs_ge_zero", Verdict.WRONG, "algsimp"),
+        ("crop_into_window", Verdict.WRONG, "algsimp"),
+        ("nested_dynamic_slice", Verdict.WRONG, "algsimp"),
+        ("while_trip_count_empty", Verdict.WRONG, "simplify-while-loops"),
+        ("unsigned_const_index", Verdict.WRONG, "stablehlo-import"),
+        ("ynn_dot_square_reduce", Verdict.WRONG, "ynn-fusion"),
+        ("ynn_dot_splat_reduce_garbage", Verdict.WRONG, "ynn-fusion"),
+        ("emitter_trunc_and_segfault", Verdict.CRASH, "fusion-emitter"),
+        ("unit_window_negative_pad", Verdict.CRASH, "algsimp"),
+        ("debatable_log_exp", Verdict.NUMERIC, None),
+        ("debatable_sqrt_square", Verdict.NUMERIC, None),
+    ],
+)
+def test_xla(name, verdict, culprit):
+    if open_target("xla").version != "0.10.2":
+        pytest.skip("these are the bugs of jaxlib 0.10.2")
+    result = worst("xla", f"xla/{name}")
+    assert result.verdict is verdict
+    assert not culprit or blame(open_target("xla"), result).culprit == ("xla", culprit)
