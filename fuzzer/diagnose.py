@@ -51,7 +51,7 @@ class Diagnosis:
             result.describe(),
             result.repeats,
             tests,
-            result.mismatch and Grid.of(result.mismatch),
+            Grid.of(result.mismatch) if result.mismatch else None,
         )
 
 

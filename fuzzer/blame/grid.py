@@ -38,7 +38,7 @@ class Grid:
 
         def cell(number: int) -> Cell:
             place = tuple(map(int, np.unravel_index(number, dims)))
-            (actual,) = scalar_texts(mismatch.actual[(*place, ...)])
+            (actual,) = scalar_texts(np.asarray(mismatch.actual[place]))
             expected = mismatch.allowed_text(place).removeprefix("exactly ")
             return Cell(place, expected, actual, bool(wrong[place]))
 
