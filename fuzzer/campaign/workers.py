@@ -1,65 +1,82 @@
-"""Worker processes on this machine."""
+"""Where tasks run: on this machine, unless a cluster is named."""
 
-import multiprocessing
 import os
-import signal
+import time
+from abc import ABC, abstractmethod
 from collections.abc import Callable
-from concurrent.futures import Future, ProcessPoolExecutor
-from concurrent.futures.process import BrokenProcessPool
-from multiprocessing.synchronize import Event
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import Any, TypeVar
 
+from compiler.errors import UserError
+from fuzzer.campaign.process import Crew
 from fuzzer.campaign.work import StopSignal
-from fuzzer.targets.sandbox.server import die_with_parent
 
 T = TypeVar("T")
-_stop: Event | None = None
+Task = Callable[[Any, StopSignal], T]
+TASK_SECONDS = 3600
 
 
 def usable_cores() -> int:
     return len(os.sched_getaffinity(0))
 
 
-def _start_worker(stop: Event) -> None:
-    global _stop
-    _stop = stop
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    die_with_parent()
+class Workers(ABC):
+    """A worker that dies takes only its own task with it, and is replaced."""
+
+    born_after = 0.0
+
+    @property
+    @abstractmethod
+    def count(self) -> int: ...
+
+    @abstractmethod
+    def submit(self, function: Task[T], task: Any, seconds: float = TASK_SECONDS) -> Future[T]: ...
+
+    def renew(self) -> None:
+        """Have every later task run in a process that starts after now."""
+        self.born_after = time.time()
+
+    def stop(self) -> None:  # noqa: B027
+        """Have every task give back what it has so far, where that can be done."""
+
+    @abstractmethod
+    def close(self) -> None: ...
 
 
-def _work(function: Callable[[Any, StopSignal], T], task: Any) -> T:
-    assert _stop
-    return function(task, _stop.is_set)
-
-
-class LocalWorkers:
-    """If a worker dies, every task under way raises BrokenProcessPool, and the next starts new ones."""
-
+class LocalWorkers(Workers):
     def __init__(self, count: int) -> None:
-        self.count, self._context = count, multiprocessing.get_context("spawn")
-        self._stop = self._context.Event()
-        self._pool = self._new_pool()
+        self._count, self._crew, self._threads = count, Crew(), ThreadPoolExecutor(count)
+        self._futures: list[Future[Any]] = []
 
-    def _new_pool(self) -> ProcessPoolExecutor:
-        return ProcessPoolExecutor(self.count, self._context, _start_worker, (self._stop,))
+    @property
+    def count(self) -> int:
+        return self._count
 
-    def submit(self, function: Callable[[Any, StopSignal], T], task: Any) -> Future[T]:
-        # A worker that is still starting must not take the terminal's Ctrl-C, and inherits this mask.
-        mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
-        try:
-            return self._pool.submit(_work, function, task)
-        except BrokenProcessPool:
-            self._stop = self._context.Event()  # the dead worker may have held the old one's lock
-            self._pool = self._new_pool()
-            return self._pool.submit(_work, function, task)
-        finally:
-            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+    def submit(self, function: Task[T], task: Any, seconds: float = TASK_SECONDS) -> Future[T]:
+        future = self._threads.submit(self._crew.call, function, task, seconds, self.born_after)
+        self._futures = [future, *(other for other in self._futures if not other.done())]
+        return future
 
     def stop(self) -> None:
-        """Have every task give back what it has so far."""
-        self._stop.set()
+        for process in list(self._crew.processes.values()):
+            process.ask_to_stop()
 
     def close(self) -> None:
-        for process in multiprocessing.active_children():
-            process.kill()
-        self._pool.shutdown(cancel_futures=True)
+        self._threads.shutdown(wait=False, cancel_futures=True)
+        # A thread may be starting its process just now, so one round of kills might miss it.
+        while busy := [future for future in self._futures if not future.done()]:
+            for process in list(self._crew.processes.values()):
+                process.kill()
+            wait(busy, 0.05)
+        for process in self._crew.processes.values():
+            process.close()
+
+
+def open_workers(jobs: int | None, scheduler: str | None = None) -> Workers:
+    if scheduler is None:
+        return LocalWorkers(jobs or usable_cores())
+    try:
+        from fuzzer.campaign.cluster import ClusterWorkers
+    except ImportError:
+        raise UserError("--scheduler needs Dask; `pip install 'hlofuzz[cluster]'`") from None
+    return ClusterWorkers(scheduler, jobs)

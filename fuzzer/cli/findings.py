@@ -59,17 +59,18 @@ def show(number: Id, db: o.Database = o.DEFAULT_DB, json: o.Json = False) -> Non
     from fuzzer.store.store import Store, diagnosis_of, summary
 
     finding = Store(db).finding(number)
+    diagnosis = diagnosis_of(finding)
     if json:
         display.print_json(
             {
                 **summary(finding),
-                "case": finding.case_text,
-                "symptom": finding.symptom,
-                "evidence": finding.evidence,
+                "case": diagnosis.case.text,
+                "symptom": diagnosis.symptom,
+                "evidence": diagnosis.culprit.evidence,
             }
         )
     else:
-        print(report(diagnosis_of(finding)))
+        print(report(diagnosis))
 
 
 def export(
@@ -89,9 +90,10 @@ def export(
 def mute(
     number: Id,
     undo: Annotated[bool, Option("--undo", help="Make it count again.")] = False,
+    note: Annotated[str | None, Option(help="Why, for the finding's history.")] = None,
     db: o.Database = o.DEFAULT_DB,
 ) -> None:
-    """Keep a known cause from failing `fuzz run`."""
+    """Keep a known cause from failing `fuzz run` and `fuzz retest`, and from being reduced again."""
     from fuzzer.store.store import Store
 
-    Store(db).set_status(number, "new" if undo else "muted")
+    Store(db).mute(number, not undo, note)

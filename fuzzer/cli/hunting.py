@@ -4,6 +4,7 @@ import math
 import secrets
 from enum import StrEnum
 from pathlib import Path
+from time import process_time
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Exit, Option
@@ -26,6 +27,10 @@ AllOps = Annotated[
     bool,
     Option("--all-ops", help="Weigh every op and type about equally, not toward the target's weak spots."),
 ]
+SchedulerAddress = Annotated[
+    str | None,
+    Option("--scheduler", metavar="ADDRESS", help="Work on this Dask cluster, not on this machine."),
+]
 
 
 def _progress(hunt: "Hunt") -> str:
@@ -44,6 +49,7 @@ def run(
     programs: Annotated[int | None, Option(min=0, help="How many programs to check.")] = None,
     seed: o.Seed = None,
     jobs: o.Jobs = None,
+    scheduler: SchedulerAddress = None,
     target: o.TargetNames = None,
     baseline: o.Baseline = None,
     fail_on: Annotated[
@@ -62,9 +68,8 @@ def run(
     """Hunt, then print the findings."""
     from fuzzer.campaign.hunt import Hunt
     from fuzzer.campaign.work import quarries_for
-    from fuzzer.campaign.workers import LocalWorkers, usable_cores
+    from fuzzer.campaign.workers import open_workers
     from fuzzer.store.store import Store, summary
-    from fuzzer.targets.sandbox.server import cpu_seconds
 
     seconds = o.seconds_from(time) if time else 60 if programs is None else math.inf
     quarries = quarries_for(
@@ -76,15 +81,15 @@ def run(
         seconds,
         math.inf if programs is None else programs,
     )
-    store, workers, before = Store(db), LocalWorkers(jobs or usable_cores()), 0.0
+    store, workers, before = Store(db), open_workers(jobs, scheduler), 0.0
     try:
         with (
             display.on_interrupt(lambda: setattr(hunt, "interrupted", True)),
             display.progress_line() as show,
         ):
-            before = cpu_seconds()
+            before = process_time()
             hunt.run(store, workers, lambda hunt: show(_progress(hunt)))
-            hunt.stats.own_seconds += cpu_seconds() - before
+            hunt.stats.own_seconds += process_time() - before
     finally:
         workers.close()
     found, stats = store.findings(list(hunt.findings)), hunt.stats

@@ -7,7 +7,7 @@ import sys
 import typer
 
 from compiler.errors import UserError
-from fuzzer.cli import cases, compile, findings, hunting, reduction
+from fuzzer.cli import cases, compile, findings, hunting, reduction, service
 from fuzzer.cli.display import complain
 
 app = typer.Typer(
@@ -19,6 +19,8 @@ app = typer.Typer(
 )
 for command in (
     hunting.run,
+    service.daemon,
+    service.serve,
     hunting.gen,
     cases.eval_,
     cases.check,
@@ -30,6 +32,7 @@ for command in (
     findings.show,
     findings.export,
     findings.mute,
+    service.retest,
     hunting.targets,
 ):
     app.command(command.__name__.rstrip("_"))(command)

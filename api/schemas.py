@@ -1,0 +1,148 @@
+"""The JSON that the REST routes take and give."""
+
+from datetime import datetime
+from typing import Annotated, Any, Generic, TypeVar
+
+from pydantic import AliasChoices, BaseModel, ConfigDict, Field
+
+from api.parameters import TEXT
+from fuzzer.blame.grid import Grid
+from fuzzer.campaign.errands import Study
+from fuzzer.check import Verdict
+from fuzzer.store.findings import Dossier
+from fuzzer.store.models import Kind, State, Status
+from fuzzer.store.triage import LINK, NOTE_CHARACTERS
+
+T = TypeVar("T")
+NoteText = Annotated[str, Field(max_length=NOTE_CHARACTERS, pattern=TEXT)]
+
+
+class _Out(BaseModel):
+    model_config = ConfigDict(from_attributes=True)
+
+
+class _In(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+
+class Problem(_Out):
+    detail: str
+
+
+class Page(_Out, Generic[T]):
+    items: list[T]
+    next: str | None = Field(None, description="The path and query of the next page.")
+
+
+class Finding(_Out):
+    id: int
+    verdict: Verdict
+    component: str
+    pass_name: str = Field(validation_alias=AliasChoices("pass_name", "pass"), serialization_alias="pass")
+    instructions: int
+    hits: int
+    status: Status
+    target: str
+    version: str
+    essentials: str = Field(description="The ops that its case could not do without.")
+    first_seen: datetime
+    last_seen: datetime
+    upstream: str
+    merged_into: int | None
+
+
+class Event(_Out):
+    at: datetime
+    kind: str = Field(description="found, status, note, upstream, merged, unmerged, absorbed or released")
+    old: str
+    new: str
+    text: str
+
+
+class Trial(_Out):
+    target: str
+    version: str
+    verdict: Verdict
+    at: datetime
+
+
+class Hit(_Out):
+    number: int
+    seen: datetime
+    target: str
+    version: str
+    settings: dict[str, Any]
+    seed: str | None
+    case_text: str | None = Field(serialization_alias="case", description="Kept for the latest few.")
+
+
+class FindingDetail(Finding):
+    case: str
+    settings: dict[str, Any]
+    symptom: str
+    evidence: list[str]
+    repeats: tuple[int, int] = Field(description="It failed k times in n fresh processes.")
+    grid: Grid | None
+    study: Study | None = Field(description="Null until a worker has replayed it.")
+    versions: list[Trial]
+    history: list[Event]
+    merged: list[int]
+    artifacts: list[str]
+
+    @staticmethod
+    def of(dossier: Dossier) -> "FindingDetail":
+        d = dossier.diagnosis
+        return FindingDetail.model_validate(
+            {
+                **dict(Finding.model_validate(dossier.finding)),
+                **{name: getattr(d, name) for name in ("settings", "symptom", "repeats", "grid")},
+                **{name: getattr(dossier, name) for name in ("study", "history", "merged", "artifacts")},
+                "case": d.case.text,
+                "evidence": d.culprit.evidence,
+                "versions": dossier.trials,
+            }
+        )
+
+
+class Amendment(_In):
+    status: Status | None = None
+    upstream: Annotated[str, Field(pattern=LINK, description="Empty to remove it.")] | None = None
+    note: NoteText | None = None
+
+
+class Note(_In):
+    text: Annotated[NoteText, Field(min_length=1)]
+
+
+class Merge(_In):
+    into: int
+
+
+class Job(_Out):
+    id: int
+    kind: Kind
+    state: State
+    created: datetime
+    attempts: int
+    verdict: Verdict | None
+    detail: str
+    finding_id: int | None
+
+
+class Queued(_Out):
+    queued: int
+
+
+class Campaign(_Out):
+    id: int
+    command: str
+    host: str
+    targets: list[str]
+    seed: str
+    alive: bool
+    workers: int
+    started: datetime
+    heartbeat: datetime
+    programs: int
+    checks: int
+    cpu_seconds: float

@@ -1,0 +1,85 @@
+"""The daemon's configuration, from a TOML file and from flags."""
+
+import tomllib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from compiler.errors import UserError
+from fuzzer.campaign.work import Quarry, quarries_for
+from fuzzer.settings import LLVM_ONLY, XLA_ONLY, Values, validated
+
+Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+
+
+class _Table(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+class TargetConfig(_Table):
+    name: str
+    share: Positive = 1
+    baseline: str | None = None
+    settings: dict[str, Any] = {}
+
+
+class Config(_Table):
+    target: Annotated[list[TargetConfig], Field(min_length=1)] = [TargetConfig(name="llvm")]
+    settings: dict[str, Any] = {}  # for every target that they apply to
+    baseline: str | None = None
+    db: str | None = None
+    jobs: Annotated[int, Field(ge=1, le=1024)] | None = None
+    scheduler: str | None = None
+    seed: Annotated[int, Field(ge=0)] | None = None
+    programs: Annotated[int, Field(ge=0)] | None = None
+    watch_seconds: Positive = 300
+    host: str = "127.0.0.1"
+    port: Annotated[int, Field(ge=0, le=65535)] | None = None
+    webhook: Annotated[str, Field(pattern=r"^https?://[!-~]+$")] | None = None
+
+    def quarries(self) -> list[tuple[Quarry, float]]:
+        """Each with its share. Raises UserError for a target that cannot be hunted as asked."""
+        mixed, found = len({target.name.startswith("xla") for target in self.target}) > 1, []
+        for target in self.target:
+            foreign = (LLVM_ONLY if target.name.startswith("xla") else XLA_ONLY) if mixed else frozenset()
+            shared = {name: value for name, value in self.settings.items() if name not in foreign}
+            pins = {name: validated(name, value) for name, value in (shared | target.settings).items()}
+            found.append(
+                (quarries_for([target.name], pins, target.baseline or self.baseline)[0], target.share)
+            )
+        return found
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise UserError(f"{path}: {error.strerror}") from None
+    except ValueError as error:
+        raise UserError(f"{path}: {error}") from None
+
+
+def load_config(
+    path: Path | None, targets: Sequence[str], shares: Sequence[float], pins: Values, **flags: Any
+) -> Config:
+    """Flags win over the file, and targets among them replace its targets."""
+    given = (_read(path) if path else {}) | {
+        name: value for name, value in flags.items() if value is not None
+    }
+    if shares and len(shares) != len(targets):
+        raise UserError("give one --share for each --target, in the same order")
+    if targets:
+        pairs = zip(targets, shares or [1] * len(targets), strict=True)
+        given["target"] = [{"name": name, "share": share} for name, share in pairs]
+    try:
+        config = Config.model_validate(given)
+    except ValidationError as error:
+        problems = (f"{'.'.join(map(str, each['loc']))}: {each['msg'].lower()}" for each in error.errors())
+        raise UserError(f"{path or 'the options'}: {'; '.join(problems)}") from None
+    overridden = [
+        target.model_copy(update={"settings": {k: v for k, v in target.settings.items() if k not in pins}})
+        for target in config.target
+    ]
+    return config.model_copy(update={"settings": {**config.settings, **pins}, "target": overridden})

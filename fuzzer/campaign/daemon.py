@@ -1,0 +1,150 @@
+"""The scheduler, kept going for weeks."""
+
+import hashlib
+import logging
+import math
+import secrets
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass, field
+from functools import partial
+from threading import Thread
+
+from compiler.errors import UserError
+from fuzzer.campaign import errands
+from fuzzer.campaign.config import Config
+from fuzzer.campaign.hunt import Hunt
+from fuzzer.campaign.scheduler import Role, Scheduler
+from fuzzer.campaign.workers import LocalWorkers, Workers
+from fuzzer.store.database import UnavailableError
+from fuzzer.store.jobs import Reach
+from fuzzer.store.models import Kind
+from fuzzer.store.store import Store
+from fuzzer.targets.registry import close_targets, installed_specs
+
+_BACKLOG = 32
+_IDLE_SECONDS, _RETRY_SECONDS, _PROGRESS_SECONDS, _STALLED_SECONDS = 0.25, 1, 60, 120
+_log = logging.getLogger("hlofuzz")
+
+
+def lasting_store(url: str) -> Store:
+    store = Store(url)
+    if store.in_memory:
+        raise UserError("a database in memory would lose every finding; give --db sqlite:///FILE")
+    return store
+
+
+@dataclass
+class Daemon:
+    hunt: Hunt
+    role: Role
+    watch_seconds: float = math.inf  # between looks at the targets' versions
+    problem: str = ""  # with the database, while it lasts
+    _stepped: float = field(default_factory=time.monotonic)
+    _watched: float = field(default_factory=lambda: -math.inf)
+    _reported: float = field(default_factory=time.monotonic)
+
+    @staticmethod
+    def of(config: Config) -> "Daemon":
+        quarries, shares = zip(*config.quarries(), strict=True)
+        close_targets()
+        seed = secrets.randbits(31) if config.seed is None else config.seed
+        identity = (
+            [(q.target, sorted(q.pins.items()), q.baseline) for q in quarries],
+            config.seed,
+            config.programs,
+        )
+        role = Role(
+            "daemon",
+            Reach(list(Kind), [quarry.target for quarry in quarries], [*installed_specs(), "planted:"]),
+            hashlib.sha256(repr(identity).encode()).hexdigest(),
+            _BACKLOG,
+            dict(enumerate(shares)),
+            patient=True,
+        )
+        programs = math.inf if config.programs is None else config.programs
+        return Daemon(Hunt(quarries, seed, programs=programs), role, config.watch_seconds)
+
+    def stop(self) -> None:
+        """Tasks under way are dropped, not hurried: they are stored, and will be done in full."""
+        self.hunt.interrupted = True
+
+    def trouble(self) -> str:
+        """Empty while it is healthy."""
+        return self.problem or "the scheduler has stalled" * (
+            time.monotonic() - self._stepped > _STALLED_SECONDS
+        )
+
+    @staticmethod
+    def _saw_build(scheduler: Scheduler, spec: str, build: str) -> None:
+        if (before := scheduler.builds.get(spec)) != build:
+            if before:
+                scheduler.workers.renew()
+            retests = scheduler.store.queue_retests(spec, build)
+            scheduler.builds[spec] = build
+            _log.info("target version", extra={"target": spec, "build": build, "retests": retests})
+
+    def _chores(self, scheduler: Scheduler) -> None:
+        instant, stats = time.monotonic(), self.hunt.stats
+        if instant - self._watched > self.watch_seconds and scheduler.workers.count:
+            for spec in set(self.role.reach.hunted):
+                scheduler.start_errand(errands.probe, spec, partial(self._saw_build, scheduler, spec))
+            self._watched = instant
+        if self.hunt.quarries and instant - self._reported > _PROGRESS_SECONDS:
+            counts = {
+                "programs": stats.programs,
+                "checks": stats.checks,
+                "cpu_seconds": round(stats.cpu_seconds),
+            }
+            _log.info("progress", extra=counts)
+            self._reported = instant
+
+    def _step(self, scheduler: Scheduler) -> bool:
+        """False once a hunt for a number of programs is complete."""
+        try:
+            self._chores(scheduler)
+            busy = scheduler.step()
+        except UnavailableError as error:
+            if not self.problem:
+                _log.error("waiting for the database", extra={"problem": str(error)})
+            self.problem = str(error)
+            time.sleep(_RETRY_SECONDS)
+            return True
+        if self.problem:
+            _log.info("the database is back")
+        self.problem, self._stepped = "", time.monotonic()
+        time.sleep(0 if busy else _IDLE_SECONDS)
+        return busy or not self.hunt.quarries
+
+    def enrol(self, store: Store, workers: Workers) -> Scheduler:
+        store.retry_failed(list(self.role.reach.hunted))
+        scheduler = Scheduler(self.hunt, self.role, store, workers)
+        facts = {"campaign": scheduler.campaign, "seed": self.hunt.seed, "workers": workers.count}
+        _log.info("started", extra=facts)
+        return scheduler
+
+    def run(self, scheduler: Scheduler) -> None:
+        while not self.hunt.interrupted and self._step(scheduler):
+            pass
+        with suppress(UnavailableError):  # its lease then runs out
+            scheduler.leave()
+        _log.info("stopped", extra={"programs": self.hunt.stats.programs, "checks": self.hunt.stats.checks})
+
+
+@contextmanager
+def working_through_jobs(store: Store, jobs: int, specs: Sequence[str] = ()) -> Iterator[None]:
+    """A daemon that does not hunt, in a thread: what lets the server do without one."""
+    if not jobs:
+        yield
+        return
+    reach = Reach([Kind.UPLOAD, Kind.RETEST, Kind.STUDY], specs, [*installed_specs(), "planted:"])
+    daemon = Daemon(Hunt([], 0), Role("serve", reach, "serve", patient=True), watch_seconds=300)
+    with closing(LocalWorkers(jobs)) as workers:
+        thread = Thread(target=daemon.run, args=[daemon.enrol(store, workers)], name="jobs")
+        thread.start()
+        try:
+            yield
+        finally:
+            daemon.stop()
+            thread.join()

@@ -1,0 +1,64 @@
+"""What a stranger's case must be before a worker sees it."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from compiler.errors import LimitError, UserError
+from compiler.hlo import pasted
+from compiler.hlo.verifier import require_runnable
+from fuzzer import arrays
+from fuzzer.case import Case, parse_case, serialize
+from fuzzer.oracle.judge import Inputs
+from fuzzer.settings import require_listed
+from fuzzer.store.models import StoredJob
+from fuzzer.store.store import Store
+from fuzzer.targets.registry import PLANTED, installed_specs
+
+UPLOAD_BYTES = 1 << 20
+INSTRUCTIONS = 5000
+ARRAY_BYTES = 32 << 20  # all of a program's arrays together
+_SOURCE = "case"
+
+
+def _hunted(store: Store) -> Iterator[str]:
+    for campaign in store.campaigns():
+        yield from campaign.targets if campaign.alive and campaign.command == "daemon" else ()
+
+
+def offered_targets(store: Store) -> list[str]:
+    """Those installed here or hunted by a live daemon. None is a path."""
+    named = (spec for spec in _hunted(store) if re.fullmatch(r"llvm(:[0-9]+)?|xla|planted:.*", spec))
+    return list(dict.fromkeys([*installed_specs(), *named]))
+
+
+def _require_small(case: Case) -> None:
+    if case.module.instruction_count > INSTRUCTIONS:
+        raise LimitError(f"an upload may have {INSTRUCTIONS:,} instructions; use `fuzz reduce` for more")
+    if sum(leaf.bytes for i in case.module.all_instructions() for leaf in i.shape.leaves()) > ARRAY_BYTES:
+        raise LimitError(
+            f"an upload's arrays may take {ARRAY_BYTES >> 20} MiB in all; use `fuzz reduce` for more"
+        )
+
+
+def accept(store: Store, data: bytes, target: str = "", npz: bytes | None = None) -> StoredJob:
+    """Queues the case, or raises UserError. It is only parsed here, never run."""
+    text = pasted.decode(data, _SOURCE)
+    case = parse_case(text, _SOURCE, with_inputs=False)
+    _require_small(case)  # before any input is unpacked
+    require_runnable(case.module)
+    require_listed(case.settings or {}, {})
+    spec, offered = target or case.target or "llvm", offered_targets(store)
+    kind, _, faults = spec.partition(":")
+    if spec not in offered and not (kind == "planted" and set(faults.split("+")) <= set(PLANTED)):
+        raise UserError(f"the target must be one of {', '.join(offered)}, or planted:NAME")
+    if npz:
+        case = replace(case, inputs=Inputs.single(arrays.from_npz(npz, case.module.argument_shapes)))
+    else:
+        case = parse_case(text, _SOURCE)
+    file = serialize(case)
+    if len(file.text) + len(file.sidecar or b"") > 4 * UPLOAD_BYTES:
+        raise LimitError(
+            f"unpacked, an upload may take {4 * UPLOAD_BYTES >> 20} MiB; use `fuzz reduce` for more"
+        )
+    return store.add_upload(spec, file)

@@ -1,0 +1,201 @@
+"""The queue. A job's result is stored in the transaction that ends it, so it counts exactly once."""
+
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+
+from sqlalchemy import ColumnElement, delete, func, or_, select, update
+from sqlalchemy.orm import Session, undefer
+
+from compiler.errors import UserError
+from fuzzer.campaign.errands import Examined, Retested, Studied
+from fuzzer.campaign.work import Failure, TriageDone
+from fuzzer.case import CaseFile
+from fuzzer.store.codec import decode, encode, with_tuples
+from fuzzer.store.database import Database, NotFoundError, existing
+from fuzzer.store.filing import Filed, file_failure
+from fuzzer.store.models import OPEN, Artifact, Finding, Kind, Report, State, Status, StoredJob
+from fuzzer.store.statistics import add_stats
+from fuzzer.store.triage import apply_retest, note_trial
+
+ATTEMPTS = 3
+WAITING_UPLOADS = 100
+ENDED_KEPT = 1000  # of each kind and state
+UNFINISHED = StoredJob.state.in_((State.WAITING, State.RUNNING))
+
+
+class BusyError(UserError):
+    """Too much has been asked for at once."""
+
+
+@dataclass(frozen=True)
+class Reach:
+    """The jobs that a campaign can do."""
+
+    kinds: Collection[Kind]
+    hunted: Collection[str]
+    others: Collection[str] = ()  # targets for all but hunts' failures; "planted:" stands for every fault
+
+    def condition(self, campaign: int) -> ColumnElement[bool]:
+        spec = StoredJob.spec
+        others = or_(spec.in_(self.others), *[spec.startswith("planted:")] * ("planted:" in self.others))
+        return (
+            (StoredJob.state == State.WAITING)
+            & StoredJob.kind.in_(self.kinds)
+            & (StoredJob.owner.is_(None) | (StoredJob.owner == campaign))
+            & (spec.in_(self.hunted) | ((StoredJob.kind != Kind.REDUCE) & others))
+        )
+
+
+def failure_of(job: StoredJob) -> Failure:
+    failure = decode(Failure, job.payload)
+    return replace(failure, quarry=replace(failure.quarry, pins=with_tuples(failure.quarry.pins)))
+
+
+def upload_of(job: StoredJob) -> CaseFile:
+    return decode(CaseFile, job.payload)
+
+
+def _end(session: Session, job: StoredJob, state: State, detail: str = "") -> None:
+    job.state, job.owner, job.detail = state, None, detail.replace("\0", "")
+    alike = (StoredJob.kind == job.kind) & (StoredJob.state == state) & (StoredJob.id != job.id)
+    old = select(StoredJob.id).where(alike).order_by(StoredJob.id.desc()).offset(ENDED_KEPT - 1)
+    session.execute(
+        delete(StoredJob).where(StoredJob.id.in_(old)).execution_options(synchronize_session=False)
+    )
+
+
+def add_failure(session: Session, failure: Failure, campaign: int) -> None:
+    """It is kept for the campaign that found it, whose machine is sure to show it, while that lives."""
+    job = StoredJob(kind=Kind.REDUCE, spec=failure.quarry.target, owner=campaign, verdict=failure.verdict)
+    job.payload = encode(failure)
+    session.add(job)
+    if not failure.repeats[0]:
+        session.flush()
+        _end(session, job, State.UNREPEATED)
+
+
+def _queue_retest(session: Session, finding: Finding) -> StoredJob:
+    values = {"kind": Kind.RETEST, "finding_id": finding.id, "state": State.WAITING}
+    job = session.scalar(select(StoredJob).filter_by(**values).limit(1))
+    session.add(job := job or StoredJob(spec=finding.spec, **values))
+    return job
+
+
+class Jobs(Database):
+    def job(self, number: int) -> StoredJob:
+        with self.reading() as session:
+            return existing(session, StoredJob, number, undefer(StoredJob.reduced))
+
+    def reduced_upload(self, number: int) -> str:
+        if text := self.job(number).reduced:
+            return text
+        raise NotFoundError(f"job {number} has no reduced case")
+
+    def jobs(self, kind: Kind | None = None, state: State | None = None, limit: int = 50) -> list[StoredJob]:
+        wanted = {name: value for name, value in (("kind", kind), ("state", state)) if value}
+        with self.reading() as session:
+            query = select(StoredJob).filter_by(**wanted).order_by(StoredJob.id.desc())
+            return list(session.scalars(query.limit(limit)))
+
+    def unrepeated_failures(self) -> list[tuple[int, Failure]]:
+        """With those on which reduction itself kept failing."""
+        query = select(StoredJob).filter_by(kind=Kind.REDUCE).where(~UNFINISHED).order_by(StoredJob.id)
+        with self.reading() as session:
+            return [(job.id, failure_of(job)) for job in session.scalars(query)]
+
+    def add_upload(self, spec: str, case: CaseFile) -> StoredJob:
+        with self.writing() as session:
+            waiting = select(func.count()).where(StoredJob.kind == Kind.UPLOAD, UNFINISHED)
+            if session.scalars(waiting).one() >= WAITING_UPLOADS:
+                raise BusyError(
+                    f"{WAITING_UPLOADS} uploads are waiting already; try again when some are done"
+                )
+            session.add(job := StoredJob(kind=Kind.UPLOAD, spec=spec, payload=encode(case)))
+        return job
+
+    def queue_retest(self, number: int) -> StoredJob:
+        with self.writing() as session:
+            return _queue_retest(session, existing(session, Finding, number))
+
+    def queue_retests(self, spec: str | None = None, build: str = "") -> int:
+        """Of open and fixed findings: all, or a target's that last ran on another build."""
+        query = select(Finding).where(Finding.status.in_((*OPEN, Status.FIXED)))
+        if spec:
+            query = query.where(Finding.spec == spec, Finding.tested_build != build)
+        with self.writing() as session:
+            return len([_queue_retest(session, finding) for finding in session.scalars(query).all()])
+
+    def waiting(self, campaign: int, reach: Reach) -> dict[str, int]:
+        query = select(StoredJob.kind, func.count()).where(reach.condition(campaign)).group_by(StoredJob.kind)
+        with self.reading() as session:
+            return dict(session.execute(query).all())
+
+    def claim(self, campaign: int, reach: Reach, kind: str) -> StoredJob | None:
+        query = select(StoredJob).where(reach.condition(campaign), StoredJob.kind == kind)
+        query = query.order_by(StoredJob.id).options(undefer(StoredJob.payload))
+        with self.writing() as session:
+            if job := session.scalar(query.limit(1)):
+                job.state, job.owner = State.RUNNING, campaign
+            return job
+
+    @contextmanager
+    def _finishing(self, number: int) -> Iterator[tuple[Session, StoredJob | None]]:
+        """No job if it has been finished already: by another, or by a commit whose answer was lost."""
+        with self.writing() as session:
+            yield session, session.scalar(select(StoredJob).where(StoredJob.id == number, UNFINISHED))
+
+    def give_back(self, number: int, problem: str, attempts: int = 1) -> None:
+        with self._finishing(number) as (session, job):
+            if job:
+                job.attempts, job.state = job.attempts + attempts, State.WAITING
+                if job.attempts >= ATTEMPTS:
+                    _end(session, job, State.FAILED, problem)
+
+    def retry_failed(self, specs: Sequence[str]) -> None:
+        failed = update(StoredJob).filter_by(state=State.FAILED).where(StoredJob.spec.in_(specs))
+        with self.writing() as session:
+            session.execute(
+                failed.where(StoredJob.kind.in_((Kind.REDUCE, Kind.STUDY))).values(
+                    state=State.WAITING, attempts=ATTEMPTS - 1
+                )
+            )
+
+    def finish_reduction(self, number: int, done: TriageDone, build: str = "") -> Filed | None:
+        with self._finishing(number) as (session, job):
+            if job is None:
+                return None
+            add_stats(session, job.owner, done.stats)
+            if filed := file_failure(session, failure_of(job), done, build):
+                session.delete(job)
+            else:
+                _end(session, job, State.UNREPEATED)
+            return filed
+
+    def finish_upload(self, number: int, done: Examined) -> Filed | None:
+        with self._finishing(number) as (session, job):
+            if job is None:
+                return None
+            filed = None
+            if done.failure and done.triage and done.triage.diagnosis:
+                filed = file_failure(session, done.failure, done.triage)
+                job.finding_id, job.reduced = filed and filed.finding, done.reduced
+            job.verdict = done.verdict
+            _end(session, job, State.DONE, done.detail)
+            return filed
+
+    def finish_retest(self, number: int, done: Retested) -> None:
+        with self._finishing(number) as (session, job):
+            if job and job.finding_id:
+                apply_retest(session, job.finding_id, done)
+                job.verdict = done.verdict
+                _end(session, job, State.DONE, done.detail)
+
+    def finish_study(self, number: int, done: Studied) -> None:
+        with self._finishing(number) as (session, job):
+            if job and (finding := job.finding_id):
+                session.get_one(Report, finding).study = encode(done.study)
+                session.add_all(Artifact(finding_id=finding, name=k, data=v) for k, v in done.files.items())
+                for other in done.versions:
+                    note_trial(session, finding, other.target, other.version, other.verdict)
+                session.delete(job)
