@@ -48,13 +48,13 @@ class Tools:
         os.write(1, run_tool([self._opt, "-help-hidden"]))
 
     def parse(self, ir: str, options: LlvmOptions) -> Handle:
-        if options.arch not in self._layouts:  # before release 18, `opt` does not work it out
+        if options.triple not in self._layouts:  # before release 18, `opt` does not work it out
             command = [self._llc, *target_flags(options), "-stop-after=finalize-isel", "-o", "-"]
             described = run_tool(command, b"define void @f() { ret void }").decode()
             if not (layout := re.search(r'target datalayout = "(.*)"', described)):
                 raise BadIrError(f"{self._llc} gave no data layout")
-            self._layouts[options.arch] = layout[1]
-        return for_target(ir, options, self._layouts[options.arch])
+            self._layouts[options.triple] = layout[1]
+        return for_target(ir, options, self._layouts[options.triple])
 
     def optimize(self, module: Handle, options: LlvmOptions) -> Handle:
         command = [self._opt, "-S", f"-passes={options.pipeline(self._release)}", *target_flags(options)]
