@@ -1,6 +1,9 @@
-"""Emits a scheduled module as `void entry(ptr arg0, ..., ptr out0, ..., ptr arena)`."""
+"""Emits a scheduled module as `void entry(ptr arg0, ..., ptr out0, ..., ptr arena)`.
 
-from collections.abc import Mapping, Sequence
+A profiled build takes two more pointers: to its counters, and to a function that tells the time.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -27,13 +30,36 @@ _KERNELS_IN_ONE_FUNCTION = 24
 class Emitted:
     ir: str  # for no particular target: `toolchain.options.for_target` completes it
     buffers: Assignment
+    counters: tuple[str, ...] = ()  # what each counter of a profiled build times
+
+
+class _Profile:
+    """Adds the time that a piece of code takes to a 64-bit counter of its own."""
+
+    def __init__(self, steps: int) -> None:
+        self.counters, self.clock = Pointer("%counters", 8 * (steps + 1), 8), Pointer("%clock", 0)
+        self.labels: list[str] = []
+
+    def time(self, f: Function, label: str, emit_code: Callable[[], object]) -> None:
+        number, now = (
+            constant("i64", len(self.labels)),
+            partial(f.emit, "i64", f"call i64 {self.clock.ref}()"),
+        )
+        self.labels.append(label)
+        began = now()
+        emit_code()
+        elapsed, counter = f.binary("sub", now(), began), f.address(self.counters, "i64", 8, number)
+        f.store(f.binary("add", f.load("i64", counter, 8), elapsed), counter, 8)
 
 
 class _Writer:
     """Writes steps into one function."""
 
-    def __init__(self, function: Function, pointers: Mapping[Buffer, Pointer]) -> None:
+    def __init__(
+        self, function: Function, pointers: Mapping[Buffer, Pointer], profile: _Profile | None = None
+    ) -> None:
         self.f, self.loops, self.pointers = function, Loops(function), pointers
+        self.profile = profile
 
     def _stored(self, buffer: Buffer) -> Stored:
         return Stored(self.pointers[buffer.home], buffer.home.shape)
@@ -45,16 +71,13 @@ class _Writer:
 
     def steps(self, steps: Sequence[Step]) -> State:
         for step in steps:
-            if step.blocks:
-                self._control(step)
-            elif not any(buffer.shape.size for buffer in step.writes) or (
-                step.instruction is None and step.reads[0].home is step.writes[0].home
-            ):
+            if step.is_idle:
                 continue
-            elif self.f.style.outline:
-                self._call(step)
+            write = self._control if step.blocks else self._call if self.f.style.outline else self._kernel
+            if self.profile:
+                self.profile.time(self.f, step.describe(), partial(write, step))
             else:
-                self._kernel(step)
+                write(step)
         return ()
 
     def _control(self, step: Step) -> None:
@@ -102,7 +125,7 @@ class _Writer:
         self.f.lines.append(f"  call void {name}({arguments})")
 
 
-def emit(module: Module, style: Style, checked: bool = False) -> Emitted:
+def emit(module: Module, style: Style, checked: bool = False, profiled: bool = False) -> Emitted:
     """`module` has been through the pass pipeline, which leaves only ops that can be emitted."""
     plan = schedule(module)
     boundary = plan.arguments + plan.results
@@ -110,12 +133,17 @@ def emit(module: Module, style: Style, checked: bool = False) -> Emitted:
         raise LimitError(
             f"the program has {len(boundary)} argument and result arrays; the limit is {limits.BUFFERS}"
         )
-    if sum(1 for step in plan.steps for _ in step.walk()) > _KERNELS_IN_ONE_FUNCTION:
+    steps = [step for outer in plan.steps for step in outer.walk()]
+    working = sum(not step.is_idle for step in steps)
+    profile = _Profile(working) if profiled else None
+    # In functions of their own, kernels also stay between the readings of the clock.
+    if len(steps) > _KERNELS_IN_ONE_FUNCTION or profile:
         style = replace(style, outline=True)
     buffers = assign_buffers(plan, style.stack_bytes)
     pointers = {buffer: Pointer(f"%{buffer.name}", buffer.shape.bytes) for buffer in boundary}
     arena, unit = Pointer("%arena", buffers.arena_bytes), Unit()
-    f = (CheckedFunction if checked else Function)(unit, style, [*pointers.values(), arena])
+    extra = [profile.counters, profile.clock] if profile else []
+    f = (CheckedFunction if checked else Function)(unit, style, [*pointers.values(), arena, *extra])
     for buffer in buffers.lifetimes:
         size = buffer.shape.bytes
         if buffer in buffers.offsets:
@@ -123,5 +151,9 @@ def emit(module: Module, style: Style, checked: bool = False) -> Emitted:
             pointers[buffer] = Pointer(address, size)
         else:
             pointers[buffer] = Pointer(f.slot(f"[{size} x i8]", 16), size, 16)
-    _Writer(f, pointers).steps(plan.steps)
-    return Emitted(unit.text(f.text()), buffers)
+    write = partial(_Writer(f, pointers, profile).steps, plan.steps)
+    if profile:
+        profile.time(f, "[total]", write)
+    else:
+        write()
+    return Emitted(unit.text(f.text()), buffers, tuple(profile.labels) if profile else ())

@@ -4,6 +4,7 @@ Tuples vanish. Loops and the ops that work in place overwrite their operands, wh
 copy-insertion pass has made safe.
 """
 
+import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -40,6 +41,14 @@ class Step:
     reads: list[Buffer]
     writes: list[Buffer]
     blocks: list[list["Step"]] = field(default_factory=list)  # condition and body, or branches
+    name: str = ""  # of the instruction, unique within its computation
+
+    @property
+    def is_idle(self) -> bool:
+        """Whether it writes no element, or copies a buffer to itself."""
+        if self.instruction is None and self.reads[0].home is self.writes[0].home:
+            return True
+        return not self.blocks and not any(buffer.shape.size for buffer in self.writes)
 
     def walk(self) -> Iterator["Step"]:
         yield self
@@ -47,12 +56,37 @@ class Step:
             for step in block:
                 yield from step.walk()
 
+    def describe(self) -> str:
+        i, reads = self.instruction, ", ".join(buffer.home.name for buffer in self.reads)
+        if i is None:
+            return f"{self.writes[0].home.name} = {self.writes[0].shape} copy({reads})"
+        text = f"{self.name} = {i.shape} {i.opcode}({reads})"
+        if i.opcode == "fusion":
+            inside = (x.opcode for x in i.attrs["calls"].live if x.operands and x.opcode != "tuple")
+            text += f" of {', '.join(dict.fromkeys(inside))}"
+        return text
+
 
 @dataclass
 class Schedule:
     arguments: list[Buffer]
     results: list[Buffer]
     steps: list[Step]
+
+    def describe(self) -> str:
+        """Numbered as the lifetimes of buffers are."""
+        numbers = itertools.count(1)
+
+        def lines(steps: list[Step], indent: str) -> Iterator[str]:
+            for step in steps:
+                written = ", ".join(buffer.home.name for buffer in step.writes)
+                yield f"{next(numbers):4} {indent}{step.describe()}{f' -> {written}' * bool(written)}\n"
+                for k, block in enumerate(step.blocks):
+                    loops = step.instruction and step.instruction.opcode == "while"
+                    yield f"     {indent}  {('condition', 'body')[k] if loops else f'branch {k}'}:\n"
+                    yield from lines(block, f"{indent}    ")
+
+        return "".join(lines(self.steps, ""))
 
 
 def _copy(source: Buffer, target: Buffer) -> Step:
@@ -85,28 +119,29 @@ class _Block:
             return operands[0][i.attrs["index"]]
         if i.opcode == "opt-barrier":
             return operands[0]
+        name = self.names[i]
         if i.opcode == "constant":
             pairs = zip(i.shape.leaves(), flatten(i.attrs["literal"]), strict=True)
-            return i.shape.nest(Buffer(self.names[i], s, "constant", literal) for s, literal in pairs)
+            return i.shape.nest(Buffer(name, s, "constant", literal) for s, literal in pairs)
         if i.opcode == "while":
             state = operands[0]
             condition, body = _Block(i.attrs["condition"], [state]), _Block(i.attrs["body"], [state])
             body.deliver(flatten(state))
-            self.steps.append(Step(i, condition.results, [], [condition.steps, body.steps]))
+            self.steps.append(Step(i, condition.results, [], [condition.steps, body.steps], name))
             return state
         if i.opcode in IN_PLACE:
             outputs = operands[: len(i.shape.leaves())]
             scratch = self._new(i) if i.opcode == "sort" else []
-            self.steps.append(Step(i, operands, outputs + scratch))
+            self.steps.append(Step(i, operands, outputs + scratch, name=name))
             return i.shape.nest(iter(outputs))
         outputs = self._new(i)
         if i.opcode == "copy":
             self.steps += map(_copy, flatten(operands[0]), outputs)
         elif i.opcode == "conditional":
             arms = [_Block(c, [x]) for c, x in zip(branches(i), operands[1:], strict=True)]
-            self.steps.append(Step(i, operands[:1], [], [arm.deliver(outputs) for arm in arms]))
+            self.steps.append(Step(i, operands[:1], [], [arm.deliver(outputs) for arm in arms], name))
         else:
-            self.steps.append(Step(i, operands, outputs))
+            self.steps.append(Step(i, operands, outputs, name=name))
         return i.shape.nest(iter(outputs))
 
     def deliver(self, targets: Sequence[Buffer]) -> list[Step]:
