@@ -33,6 +33,16 @@ def _assign(session: Any, node: Message, reader: Any, checkpoint: Path) -> None:
         session.run(tf.raw_ops.Assign(ref=variable, value=value))
 
 
+def _add_read(live: Any, node: Message) -> None:
+    """TensorFlow's freezer looks for a resource's value under this name, which pruning may have cut."""
+    name = f"{node.name}/Read/ReadVariableOp"
+    try:
+        live.get_operation_by_name(name)
+    except KeyError:
+        handle = live.get_tensor_by_name(f"{node.name}:0")
+        tf.raw_ops.ReadVariableOp(resource=handle, dtype=node.attr["dtype"].type, name=name)
+
+
 def frozen(
     part: Message, whole: Message, fetches: Sequence[str], checkpoint: Path | None, saver: Path | None
 ) -> Message:
@@ -54,5 +64,7 @@ def frozen(
             reader = tf.train.load_checkpoint(prefix)
             for node in variables:
                 _assign(session, node, reader, checkpoint)
+        for node in of_kind(part, ["VarHandleOp"]):
+            _add_read(session.graph, node)
         outputs = [node_name(fetch) for fetch in fetches]
         return tf.compat.v1.graph_util.convert_variables_to_constants(session, part, outputs)
