@@ -99,7 +99,7 @@ def program_text(module: Module, hide_constants: bool = False) -> str:
     return print_module(Module(module.name, module.entry))
 
 
-def _signature_only(module: Module) -> Module:
+def signature_only(module: Module) -> Module:
     def zeros(*_: Instruction) -> Instruction:
         parts = [b.full(0, shape) for shape in module.result_shapes]
         return b.make("tuple", *parts) if module.entry.root.shape.is_tuple else parts[0]
@@ -110,7 +110,7 @@ def _signature_only(module: Module) -> Module:
 def texts(module: Module, settings: Settings, can_replace: bool) -> tuple[str, str | None]:
     """What jaxlib is asked to compile; and for a module that XLA has optimized, what then replaces that."""
     if module.is_scheduled and can_replace and _flat_signature(module) is module:
-        return program_text(_signature_only(module)), print_module(module)
+        return program_text(signature_only(module)), print_module(module)
     return program_text(module, settings.xla.hide_constants), None
 
 

@@ -58,7 +58,7 @@ class Driver:
     def start(self, _: Enter, flags: Sequence[str]) -> None:
         os.environ["XLA_FLAGS"] = " ".join(flags)
 
-    def _compile(self, text: str, overrides: dict[str, Any], optimized: str | None) -> Any:
+    def compile(self, text: str, overrides: dict[str, Any], optimized: str | None) -> Any:
         client, options = self._backends.get_backend("cpu"), self._options()
         options.env_option_overrides = list(overrides.items())
         self._replacement = self._parse(optimized).as_serialized_hlo_module_proto() if optimized else None
@@ -83,7 +83,7 @@ class Driver:
     ) -> list[list[bytes]]:
         """With `optimized`, that module runs in place of `text`, which only has its signature."""
         enter("compile", seconds[0])
-        executable = self._compile(text, overrides, optimized)
+        executable = self.compile(text, overrides, optimized)
         enter("run", seconds[1])
         results = []
         for arguments in inputs:
