@@ -69,5 +69,12 @@ def is_listed(flag: str) -> bool:
     return value in options or (is_number and isinstance(FLAGS[name].values[0], int))
 
 
+def is_misspelt(flag: str) -> bool:
+    """Whether a flag that takes a number is given something else."""
+    known = FLAGS.get(name_of(flag))
+    is_number = flag.partition("=")[2].removeprefix("-").isdigit()
+    return known is not None and isinstance(known.values[0], int) and not is_number
+
+
 def is_listed_pipeline(passes: str) -> bool:
     return set(passes.split(",")) <= set(PASSES)

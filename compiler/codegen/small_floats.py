@@ -98,7 +98,7 @@ def _narrow_to_power(f: Function, x: Value, bits: Value) -> Value:
     mantissa, bias = _WIDE[x.scalar]
     exponent = f.binary("lshr", f.binary("add", bits, 1 << mantissa - 1), mantissa)
     power = f.resize(f.binary("sub", exponent, bias - 127), 8)
-    least = f.resize(f.fcmp("ogt", x, 2.0**-127), 8)
+    least = f.resize(f.fcmp("oge", x, 1.5 * 2.0**-127), 8)
     power = f.select(f.fcmp("olt", x, 2.0**-126), least, power)
     valid = f.binary("and", f.fcmp("ogt", x, 0), f.fcmp("olt", x, 1.5 * 2.0**127))
     return f.select(valid, power, constant("i8", 255, x.lanes))

@@ -124,7 +124,7 @@ LIBRARY: dict[str, Function] = {
     "exponential-minus-one": np.expm1,
     "log": np.log,
     "log-plus-one": np.log1p,
-    "logistic": lambda x: 1 / (1 + np.exp(-x)),
+    "logistic": lambda x: np.where(x.real < 0, np.exp(x) / (1 + np.exp(x)), 1 / (1 + np.exp(-x))),
     "rsqrt": lambda x: 1 / np.sqrt(x),
     "cbrt": np.cbrt,
     "erf": lambda x: np.asarray(_erf(x), np.float64),

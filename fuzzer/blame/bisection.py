@@ -62,7 +62,10 @@ def _passes(log: str) -> list[str]:
 
 
 def _first(count: int, is_wrong: Callable[[int], bool], likely: list[int]) -> int:
-    """The least limit at which the result is wrong, given that it is at `count`. Tries `likely` ones first."""
+    """The least limit at which the result is wrong, given that it is at `count`.
+
+    The `likely` limits are tried first.
+    """
     right, wrong = -1, count
     guesses = [limit for guess in likely for limit in (guess - 1, guess)]
     while wrong - right > 1:
@@ -129,10 +132,8 @@ class _Bisection:
         if self.target.install.folder:
             single = self.target.show(before, replace(self.options, passes=alone(name)), "ir")
             confirmed = not single.failed and self.elsewhere(single.value)[0]
-            evidence.append(
-                f"Running {name} alone "
-                f"{'does the same' if confirmed else 'does not do it: it needs what earlier passes leave cached'}."
-            )
+            outcome = "does the same" if confirmed else "does not: it needs what earlier passes leave cached"
+            evidence.append(f"Running {name} alone {outcome}.")
         return Blame("llvm", name, tuple(evidence), before, after)
 
     def back_end(self, ir: str) -> Blame:

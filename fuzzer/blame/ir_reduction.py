@@ -45,7 +45,8 @@ def _test(d: Diagnosis, tools: Path, undefined: int) -> str:
     run = "cc driver.o code.o -lm -o test || exit 1; timeout 5 ./test"
     return f"""
 [ "$(grep -cwE 'poison|undef' "$1")" -le {undefined} ] && grep -q 'target triple' "$1" || exit 1
-{step} && sed -i -E 's/ "target-(cpu|features)"="[^"]*"//g' out.ll && {llc} {shlex.join(back_end)} {emit} out.ll || exit 1
+{step} && sed -i -E 's/ "target-(cpu|features)"="[^"]*"//g' out.ll || exit 1
+{llc} {shlex.join(back_end)} {emit} out.ll || exit 1
 {run}; [ $? = 1 ] || exit 1
 {llc} {shlex.join(llc_arguments(plain))} {emit} "$1" || exit 1
 {run} || exit 1

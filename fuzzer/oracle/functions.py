@@ -92,7 +92,9 @@ def complex_function(f: Freedoms, opcode: str, value: Array, operands: Sequence[
     centre, error = function(*points), np.zeros(value.shape)
     for k, (x, z) in enumerate(zip(operands, points, strict=True)):
         size = np.abs(z)
-        radius = error_of(x) + _COMPLEX_ULPS * p.ulp * size + p.tiny
+        # atan2 adds its operands, so the smaller is only as precise as the larger.
+        scale = np.abs(points[0]) + np.abs(points[1]) if opcode == "atan2" else size
+        radius = error_of(x) + _COMPLEX_ULPS * p.ulp * scale + p.tiny
         if f.open_choices and opcode in ("log-plus-one", "exponential-minus-one", "tan", "tanh", "sine"):
             radius = radius + _COMPLEX_ULPS * p.ulp  # the usual formulas cancel near zero
         spread: Any = 0.0

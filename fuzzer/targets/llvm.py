@@ -152,6 +152,8 @@ class LlvmTarget(Target):
         for flag in options.flags:
             if llvm_flags.name_of(flag) not in self.flag_names:
                 raise UserError(f"LLVM {self.version} has no flag {flag.partition('=')[0]}")
+            if llvm_flags.is_misspelt(flag):
+                raise UserError(f"LLVM would ignore the value in {flag}")
         if options.passes not in ("", NO_PASSES) and not self.install.folder:
             raise UserError("the bundled LLVM cannot run single passes; use --target llvm:RELEASE")
         known = cpus.find_cpu(options.arch, options.cpu)

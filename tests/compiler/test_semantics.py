@@ -138,6 +138,12 @@ def test_small_float_conversions_at_every_value_and_boundary(name, wide):
         assert result.verdict is Verdict.AGREE and not result.counts.undetermined, result.describe()
 
 
+def test_logistic_keeps_its_precision_near_zero():
+    module = hlo("x = f64[] parameter(0); y = f64[] logistic(x)")
+    assert interpret(module, [np.array(-713.0)])[0] == pytest.approx(np.exp(-713.0), rel=1e-9, abs=0)
+    assert checked("llvm", module, one_input(module, -713)).verdict is Verdict.AGREE
+
+
 def test_a_long_chain():
     steps = "".join(f"v{k + 1} = s32[4] add(v{k}, v0);" for k in range(10_000))
     module = hlo(f"v0 = s32[4] parameter(0); {steps}")

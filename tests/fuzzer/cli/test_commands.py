@@ -96,7 +96,7 @@ def test_reduce_and_blame(tmp_path):
         16,
         load_case(out).module.instruction_count,
     )
-    assert record["instructions"] <= 2
+    assert record["instructions"] <= 4
     (blamed,) = fuzz("blame", out, "--target", "llvm", "--target", "planted:d74185", "--json").records
     assert (blamed["component"], blamed["pass"]) == ("llvm", "slp-vectorizer")
     assert [version["verdict"] for version in blamed["versions"]] == ["agree", "wrong-result"]

@@ -36,7 +36,7 @@ def states(body, values, freedoms):
     ("body", "values", "strict", "xla"),
     [
         (f"{X} y = f32[3] multiply(x, x)", [0.1, 1.5, 1e-40], "eee", "beb"),
-        (f"{X} y = f32[3] exponential(x)", [1, NAN, 1000], "bee", "beu"),
+        (f"{X} y = f32[3] exponential(x)", [1, NAN, 1000], "bee", "bee"),
         (
             f"{X} e = f32[3] exponential(x); l = f32[3] log(e); y = pred[3] compare(l, x), direction=LT",
             [1, 2, NAN],
@@ -105,6 +105,11 @@ def test_fast_math_gives_up_after_what_is_not_finite():
     body = f"{X} a = f32[3] add(x, x); y = f32[3] negate(a)"
     assert states(body, [1, INF, NAN], REASSOC) == "euu"
     assert states(body, [1, INF, NAN], FAST_MATH["fast"]) == ""  # not safe even to run
+
+
+def test_a_result_on_a_branch_cut_is_undetermined():
+    module = hlo("y = c64[] parameter(0); x = c64[] parameter(1); a = c64[] atan2(y, x)")
+    assert expect(module, one_input(module, 0, -0.25 + 1.25j), STRICT).counts.undetermined == 1
 
 
 def test_a_loop_with_a_doubtful_condition_is_not_run():

@@ -9,6 +9,7 @@ from hypothesis import given
 
 from compiler.hlo.ops.linalg import accumulator_type
 from compiler.hlo.ops.reductions import combining_op
+from compiler.hlo.printer import print_module
 from compiler.hlo.types import F32, TYPES
 from compiler.interpreter import Interpreter, linalg, reductions
 from compiler.interpreter.conversion import convert
@@ -18,7 +19,6 @@ from fuzzer.generate.strategies import programs
 from fuzzer.oracle.allowed import errors, wide
 from fuzzer.oracle.freedoms import FAST_MATH, STRICT, XLA
 from fuzzer.oracle.judge import expect
-from fuzzer.oracle.mismatch import Mismatch
 from tests.support import examples, hlo
 
 
@@ -98,7 +98,7 @@ def test_no_legal_evaluation_is_refused(freedoms, without):
         arguments = expectation.inputs.arrays, expectation.inputs.count
         results = Unruly(freedoms, 0).run(module, *arguments)
         wrong = expectation.wrong_rows(results)
-        assert not wrong.any(), Mismatch.first(expectation, results, wrong.argmax()).describe()
+        assert not wrong.any(), print_module(module)
         changed.append(
             any(
                 a.tobytes() != b.tobytes()
@@ -137,7 +137,7 @@ def test_bounds_hold_the_true_value_of_one_function_after_another(type_, opcode)
     )
     expectation = expect(module, choose_inputs(module), replace(STRICT, contract=True))
     (x,), (result,) = expectation.inputs.arrays, expectation.results
-    bounded = (errors(result) > 0) & (errors(result) < np.inf)
+    bounded = (errors(result) > 0) & (errors(result) < np.inf) & (abs(x) < 8)  # so nothing overflows
     assert bounded.sum() >= 8
     with mpmath.workprec(200):
         for given_, centre, radius in zip(

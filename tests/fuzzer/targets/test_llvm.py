@@ -137,7 +137,7 @@ def test_nothing_judged_is_not_agreement():
         ({"flags": ("-slp-treshold=1",)}, "has no flag -slp-treshold"),
         ({"cpu": "pentium9"}, "not a recognized"),
         ({"max_isa": "AVX"}, "only to --target xla"),
-        ({"flags": ("-slp-threshold=x",)}, "slp-threshold option"),
+        ({"flags": ("-slp-threshold=x",)}, "would ignore the value"),
     ],
 )
 def test_settings_that_llvm_would_ignore_are_refused(pins, message):
