@@ -5,7 +5,7 @@ import logging
 import math
 import secrets
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -133,13 +133,13 @@ class Daemon:
 
 
 @contextmanager
-def working_through_jobs(store: Store, jobs: int, specs: Sequence[str] = ()) -> Iterator[None]:
+def working_through_jobs(store: Store, jobs: int) -> Iterator[None]:
     """A daemon that does not hunt, in a thread: what lets the server do without one."""
     if not jobs:
         yield
         return
-    reach = Reach([Kind.UPLOAD, Kind.RETEST, Kind.STUDY], specs, [*installed_specs(), "planted:"])
-    daemon = Daemon(Hunt([], 0), Role("serve", reach, "serve", patient=True), watch_seconds=300)
+    reach = Reach([Kind.UPLOAD, Kind.RETEST, Kind.STUDY], (), [*installed_specs(), "planted:"])
+    daemon = Daemon(Hunt([], 0), Role("serve", reach, "serve", patient=True))
     with closing(LocalWorkers(jobs)) as workers:
         thread = Thread(target=daemon.run, args=[daemon.enrol(store, workers)], name="jobs")
         thread.start()

@@ -9,8 +9,9 @@ import logging
 import math
 import time
 from collections import Counter, deque
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import FIRST_COMPLETED, Future, wait
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -21,6 +22,7 @@ from fuzzer.campaign.shares import Shares
 from fuzzer.campaign.stats import Stats
 from fuzzer.campaign.work import Batch, BatchDone, Triage, TriageDone
 from fuzzer.campaign.workers import Workers
+from fuzzer.store.database import UnavailableError
 from fuzzer.store.filing import Filed
 from fuzzer.store.jobs import ATTEMPTS, Reach, failure_of, upload_of
 from fuzzer.store.models import Kind, StoredJob
@@ -57,7 +59,6 @@ class _Running:
     give_back: Callable[[str, int], None]  # takes the problem, and how many attempts it counts for
     job: int | None = None
     quarry: int | None = None
-    charged_until: float = field(default_factory=time.monotonic)
 
 
 class Scheduler:
@@ -68,6 +69,7 @@ class Scheduler:
         self._lanes, self._quarries = Shares[str](), Shares(dict(role.shares))
         self._running: dict[Future[Any], _Running] = {}
         self._beaten = self._paused_until = -math.inf
+        self._charged_until = time.monotonic()
         self._troubles = 0  # tasks that have failed in a row
         self._enrol()
 
@@ -165,20 +167,32 @@ class Scheduler:
         if lane == _HUNT:
             self._start_batch()
         elif job := self.store.claim(self.campaign, self.role.reach, lane):
-            future, save = self._submit(job)
-            self._running[future] = _Running(lane, save, partial(self.store.give_back, job.id), job.id)
+            task = _Running(lane, lambda _: None, partial(self.store.give_back, job.id), job.id)
+            with self._on_account_of(task):
+                future, task.save = self._submit(job)
+                self._running[future] = task
         return True
 
     def _charge(self) -> None:
         """As tasks run, not as they end, or one lane's long tasks would take every worker."""
-        instant = time.monotonic()
+        seconds = time.monotonic() - self._charged_until
+        self._charged_until += seconds
         for task in self._running.values():
-            seconds, task.charged_until = instant - task.charged_until, instant
             self._lanes.charge(task.lane, seconds)
             if task.quarry is not None:
                 self._quarries.charge(task.quarry, seconds)
 
-    def _failed(self, task: _Running, error: BaseException) -> None:
+    @contextmanager
+    def _on_account_of(self, task: _Running) -> Iterator[_Running]:
+        """A job that cannot be read, or a result that cannot be stored, must not stop the others."""
+        try:
+            yield task
+        except UnavailableError:
+            raise
+        except Exception as error:
+            self._failed(task, error)
+
+    def _failed(self, task: _Running, error: Exception) -> None:
         if isinstance(error, UserError) and not self.role.patient and task.lane == _HUNT:
             raise error
         # A full disk or a missing target is no fault of the task's. A refusal of a job would only repeat.
@@ -199,8 +213,8 @@ class Scheduler:
         self._beat()
         idle = self.hunt.interrupted
         while not idle and len(self._running) < self.workers.count and time.monotonic() > self._paused_until:
-            idle = not self._start_one()
             self._charge()
+            idle = not self._start_one()
         if not self._running:
             if idle or (not self.workers.count and time.time() > self._deadline):
                 return False
@@ -208,10 +222,8 @@ class Scheduler:
         ended = wait(self._running, _TICK_SECONDS, FIRST_COMPLETED).done
         self._charge()
         for future in ended:
-            if error := future.exception():
-                self._failed(self._running[future], error)
-            else:
-                self._running[future].save(future.result())
+            with self._on_account_of(self._running[future]) as task:
+                task.save(future.result())
                 self._troubles = 0
             del self._running[future]
         return True

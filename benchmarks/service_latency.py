@@ -1,0 +1,102 @@
+"""How fast the server answers over HTTP with 10,000 findings and 500,000 hits, while a daemon writes."""
+
+import argparse
+import os
+import random
+import statistics
+import subprocess
+import tempfile
+import time
+from contextlib import closing
+from dataclasses import replace
+
+import httpx
+from sqlalchemy import insert, text
+
+from benchmarks.service_rig import ROOT, Postgres, eventually, running, serving
+from compiler.hlo.ops import OPS
+from fuzzer.campaign.errands import Upload, examine
+from fuzzer.case import CaseFile
+from fuzzer.diagnose import Diagnosis
+from fuzzer.store.filing import show_by
+from fuzzer.store.models import Event, Finding, Hit, Status
+from fuzzer.store.store import Store
+
+FINDINGS, HITS_EACH = 10_000, 50
+TARGET = "planted:d74185"
+
+
+def fill(store: Store, real: Diagnosis, rng: random.Random) -> None:
+    """Copies of one real finding, each with a pass and ops of its own."""
+    hit = {"target": TARGET, "version": real.version, "settings": dict(real.settings), "seed": "1"}
+    with store.writing() as session:
+        for _ in range(FINDINGS):
+            name = f"pass-{rng.randrange(200)}"
+            cause = replace(
+                real.cause, site=f"wrong-result llvm {name}", essentials=frozenset(rng.sample(list(OPS), 3))
+            )
+            finding = Finding(spec=TARGET, tested_build=real.version, status=rng.choice(list(Status)))
+            show_by(finding, replace(real, cause=cause, culprit=replace(real.culprit, name=name)))
+            finding.hits = rng.randrange(HITS_EACH, 10_000)
+            session.add(finding)
+        session.flush()
+        for number in range(1, FINDINGS + 1):
+            rows = [
+                {**hit, "finding_id": number, "number": k, "case_text": real.case.text if k > 45 else None}
+                for k in range(1, HITS_EACH + 1)
+            ]
+            session.connection().execute(insert(Hit), rows)
+        notes = [
+            {"finding_id": k, "kind": "note", "text": f"Seen in model {k}."} for k in range(1, FINDINGS, 5)
+        ]
+        session.execute(insert(Event), notes)
+        if store.engine.dialect.name == "postgresql":
+            session.execute(text("ANALYZE"))  # as autovacuum would have by then
+
+
+def measure(name: str, url: str, real: Diagnosis, requests: int) -> None:
+    store, rng = Store(url), random.Random(1)
+    fill(store, real, rng)
+    sorts = ["id", "-id", "-hits", "-last_seen", "instructions"]
+    paths = {
+        "list": lambda: f"/findings?sort={rng.choice(sorts)}&status={rng.choice(['', 'open', 'fixed'])}",
+        "search": lambda: f"/findings?sort=-hits&q={rng.choice([*OPS, *['absent', 'model 7'] * 20])}",
+        "detail": lambda: f"/findings/{rng.randint(1, FINDINGS)}",
+    }
+    words = "daemon", "--target", TARGET, "--jobs", 1, "--db", url
+    with (
+        running("fuzzer", *words, stderr=subprocess.DEVNULL),
+        serving(url, stderr=subprocess.DEVNULL) as address,
+        httpx.Client(base_url=address, timeout=60, trust_env=False) as client,
+    ):
+        hits = eventually(lambda: (o := store.overview()).totals.checks and o.hits)
+        for prefix in ("/api/v1", ""):
+            for kind, path in paths.items():
+                times = []
+                for _ in range(requests):
+                    start = time.perf_counter()
+                    client.get(prefix + path()).raise_for_status()
+                    times.append(1000 * (time.perf_counter() - start))
+                median, p95 = statistics.median(times), statistics.quantiles(times, n=20)[-1]
+                print(
+                    f"{name} {'REST' if prefix else 'page'} {kind}: median {median:.0f} ms, p95 {p95:.0f} ms"
+                )
+        print(
+            f"the daemon filed {store.overview().hits - hits} hits meanwhile; load {os.getloadavg()[0]:.1f}"
+        )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--requests", type=int, default=200)
+    requests = parser.parse_args().requests
+    done = examine(Upload(TARGET, CaseFile((ROOT / "examples" / "wrong_lane.hlo").read_text(), None))).triage
+    assert done and done.diagnosis
+    with tempfile.TemporaryDirectory() as folder:
+        measure("SQLite", f"sqlite:///{folder}/latency.db", done.diagnosis, requests)
+    with closing(Postgres()) as postgres:
+        measure("PostgreSQL", postgres.new_database(), done.diagnosis, requests)
+
+
+if __name__ == "__main__":
+    main()

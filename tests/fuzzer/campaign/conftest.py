@@ -1,0 +1,1 @@
+from tests.fuzzer.store.fixtures import *  # noqa: F403
