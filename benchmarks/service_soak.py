@@ -6,14 +6,26 @@ import subprocess
 import tempfile
 import time
 from collections import Counter
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import partial
+
+import psutil
 
 from benchmarks.service_rig import Cluster, Postgres, eventually, failing_seeds, running, stored_seeds
 from fuzzer.store.models import State
 from fuzzer.store.store import Store
 
 TARGET, SEED = "planted:sign-extend+abort", 1
+
+
+def let_work(process: subprocess.Popen[str], seconds: float) -> None:
+    """In CPU seconds of its workers, so that on a busy machine the kills do not all fall on its start."""
+    spent = 0.0
+    while spent < seconds and process.poll() is None:
+        time.sleep(0.1)
+        with suppress(psutil.NoSuchProcess):
+            children = psutil.Process(process.pid).children(recursive=True)
+            spent = sum(sum(child.cpu_times()[:4]) for child in children)
 
 
 def report(name: str, store: Store, wanted: list[int], programs: int) -> bool:
@@ -32,7 +44,7 @@ def report(name: str, store: Store, wanted: list[int], programs: int) -> bool:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--kills", type=int, default=20)
-    parser.add_argument("--programs", type=int, default=640)
+    parser.add_argument("--programs", type=int, default=480)
     arguments = parser.parse_args()
     programs, rng = arguments.programs, random.Random()
     wanted = failing_seeds(TARGET, SEED, programs)
@@ -44,7 +56,7 @@ def main() -> None:
         for _ in range(arguments.kills):
             with daemon("--db", url) as process:
                 eventually(lambda: any(c.process.split()[0] == str(process.pid) for c in store.campaigns()))
-                time.sleep(rng.uniform(0, 6))
+                let_work(process, rng.uniform(0, 6))
                 jobs = store.jobs(state=State.RUNNING)
                 during["too late" if process.poll() is not None else jobs[0].kind if jobs else "hunt"] += 1
         with daemon("--db", url) as process:

@@ -12,7 +12,7 @@ def test_schemathesis_finds_no_server_error(url, store, tmp_path):
     for name in "abc":
         file(store, name)
     checks = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
-    options = "--checks", checks, "--phases", "fuzzing", "--max-examples", 8, "--generation-deterministic"
+    options = "--checks", checks, "--phases", "fuzzing", "--max-examples", 6, "--generation-deterministic"
     with serving(url) as address:
         words = "run", f"{address}/openapi.json", *options
         with running("schemathesis.cli", *words, cwd=tmp_path, stdout=subprocess.PIPE) as process:

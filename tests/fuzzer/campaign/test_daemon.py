@@ -35,8 +35,8 @@ def daemon(url, *words, target="llvm", **options):
 
 
 def workers_of(process):
-    lists = Path(f"/proc/{process.pid}/task").glob("*/children")
-    return [int(pid) for path in lists for pid in path.read_text().split()]
+    children = Path(f"/proc/{process.pid}/task").glob("*/children")
+    return [int(pid) for path in children for pid in path.read_text().split()]
 
 
 def test_kills_lose_nothing_and_repeat_nothing(sqlite_url, sqlite_store):
@@ -50,7 +50,8 @@ def test_kills_lose_nothing_and_repeat_nothing(sqlite_url, sqlite_store):
     stat = Path(f"/proc/{worker}/stat")
     eventually(lambda: not stat.exists() or ") Z" in stat.read_text(), 10)
     with daemon(sqlite_url, *words, target=PLANTED) as process:
-        eventually(lambda: workers_of(process) and sqlite_store.jobs(Kind.REDUCE, State.RUNNING))
+        eventually(lambda: sqlite_store.campaign(1).process.split()[0] == str(process.pid))
+        eventually(lambda: sqlite_store.jobs(Kind.REDUCE, State.RUNNING) and workers_of(process))
         os.kill(*workers_of(process), signal.SIGKILL)
         assert process.wait(180) == 0
     assert stored_seeds(sqlite_store) == failing_seeds(PLANTED, 1, programs)
