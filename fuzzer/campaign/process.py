@@ -23,7 +23,11 @@ _START = "import sys; sys.path[:] = sys.argv[2:]; from fuzzer.campaign.process i
 
 
 class WorkerError(Exception):
-    """The worker died, ran out of time, or met a fault of ours."""
+    """The worker died, or met a fault of ours."""
+
+
+class OverdueError(WorkerError):
+    """The task ran out of time."""
 
 
 class WorkerProcess:
@@ -53,8 +57,9 @@ class WorkerProcess:
             error, value = receive(self._connection)
         except (OSError, EOFError) as broken:
             self.close()
-            late = isinstance(broken, TimeoutError)
-            raise WorkerError(f"it took over {seconds:.0f} s" if late else "the worker died") from None
+            if isinstance(broken, TimeoutError):
+                raise OverdueError(f"it took over {seconds:.0f} s") from None
+            raise WorkerError("the worker died") from None
         if error:
             raise error
         return value

@@ -18,6 +18,7 @@ from typing import TYPE_CHECKING, Any
 
 from compiler.errors import UserError
 from fuzzer.campaign import errands, work
+from fuzzer.campaign.process import OverdueError
 from fuzzer.campaign.shares import Shares
 from fuzzer.campaign.stats import Stats
 from fuzzer.campaign.work import Batch, BatchDone, Triage, TriageDone
@@ -195,13 +196,13 @@ class Scheduler:
     def _failed(self, task: _Running, error: Exception) -> None:
         if isinstance(error, UserError) and not self.role.patient and task.lane == _HUNT:
             raise error
-        # A full disk or a missing target is no fault of the task's. A refusal of a job would only repeat.
+        attempts = 1
         if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT) or self.hunt.interrupted:
-            attempts = 0
-        elif isinstance(error, UserError):
-            attempts = 1 if task.lane in (_HUNT, Kind.REDUCE) else ATTEMPTS
-        else:
-            attempts = 1
+            attempts = 0  # no fault of the task's
+        elif isinstance(error, UserError | OverdueError) and task.lane not in (_HUNT, Kind.REDUCE):
+            attempts = ATTEMPTS  # it would only happen again, and someone is waiting for the answer
+        if task.quarry is not None:  # or a target that fails at once would have every turn
+            self._quarries.charge(task.quarry, _LONGEST_PAUSE)
         task.give_back(str(error).strip().rpartition("\n")[2], attempts)
         if not self.hunt.interrupted:
             _log.warning("a %s task failed: %s", task.lane, error, extra={"job": task.job})

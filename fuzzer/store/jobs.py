@@ -75,11 +75,14 @@ def add_failure(session: Session, failure: Failure, campaign: int) -> None:
         _end(session, job, State.UNREPEATED)
 
 
-def _queue_retest(session: Session, finding: Finding) -> StoredJob:
-    values = {"kind": Kind.RETEST, "finding_id": finding.id, "state": State.WAITING}
-    job = session.scalar(select(StoredJob).filter_by(**values).limit(1))
-    session.add(job := job or StoredJob(spec=finding.spec, **values))
-    return job
+def _queue_retests(session: Session, *conditions: ColumnElement[bool]) -> list[StoredJob]:
+    """A finding whose retest is waiting already gets no second one."""
+    values = {"kind": Kind.RETEST, "state": State.WAITING}
+    waiting = {job.finding_id: job for job in session.scalars(select(StoredJob).filter_by(**values))}
+    due = session.execute(select(Finding.id, Finding.spec).where(*conditions).order_by(Finding.id))
+    jobs = [waiting.get(number) or StoredJob(finding_id=number, spec=spec, **values) for number, spec in due]
+    session.add_all(jobs)
+    return jobs
 
 
 class Jobs(Database):
@@ -116,15 +119,13 @@ class Jobs(Database):
 
     def queue_retest(self, number: int) -> StoredJob:
         with self.writing() as session:
-            return _queue_retest(session, existing(session, Finding, number))
+            return _queue_retests(session, Finding.id == existing(session, Finding, number).id)[0]
 
     def queue_retests(self, spec: str | None = None, build: str = "") -> int:
         """Of open and fixed findings: all, or a target's that last ran on another build."""
-        query = select(Finding).where(Finding.status.in_((*OPEN, Status.FIXED)))
-        if spec:
-            query = query.where(Finding.spec == spec, Finding.tested_build != build)
+        stale = [Finding.spec == spec, Finding.tested_build != build] if spec else []
         with self.writing() as session:
-            return len([_queue_retest(session, finding) for finding in session.scalars(query).all()])
+            return len(_queue_retests(session, Finding.status.in_((*OPEN, Status.FIXED)), *stale))
 
     def waiting(self, campaign: int, reach: Reach) -> dict[str, int]:
         query = select(StoredJob.kind, func.count()).where(reach.condition(campaign)).group_by(StoredJob.kind)
@@ -180,7 +181,7 @@ class Jobs(Database):
             if done.failure and done.triage and done.triage.diagnosis:
                 filed = file_failure(session, done.failure, done.triage)
                 job.finding_id, job.reduced = filed and filed.finding, done.reduced
-            job.verdict = done.verdict
+            job.verdict, job.payload = done.verdict, ""
             _end(session, job, State.DONE, done.detail)
             return filed
 

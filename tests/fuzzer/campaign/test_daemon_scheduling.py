@@ -73,6 +73,13 @@ def test_targets_get_their_shares_of_time_whatever_a_batch_costs(drive):
     assert workers.spent["slow"] / workers.spent["quick"] == pytest.approx(3, rel=0.15)
 
 
+def test_a_target_that_has_gone_does_not_starve_the_others(drive):
+    answers = {"gone": (0, UserError("no bin/opt")), "here": (1, BatchDone(Stats(), []))}
+    workers = Scripted(hunt=lambda b: (b.quarry.target, *answers[b.quarry.target]))
+    drive(workers, 60, list(answers), shares={0: 1, 1: 1})
+    assert workers.spent["here"] > 50
+
+
 def test_hunting_uploads_and_retests_share_the_workers(drive, memory):
     for k in range(40):
         memory.queue_retest(file(memory, f"pass{k}").finding)

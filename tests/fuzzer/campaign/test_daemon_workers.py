@@ -1,0 +1,23 @@
+import os
+from contextlib import closing
+
+import pytest
+
+from fuzzer.campaign.process import OverdueError, WorkerError
+from fuzzer.campaign.workers import LocalWorkers
+from tests.fuzzer.campaign import tasks
+
+
+def test_a_worker_is_kept_until_it_is_overdue_or_renewed_and_has_no_secrets(monkeypatch):
+    monkeypatch.setenv("FUZZ_TOKEN", "a-token-for-this-test")
+    with closing(LocalWorkers(1)) as workers:
+        first, token = workers.submit(tasks.describe, "FUZZ_TOKEN").result()
+        assert first != os.getpid() and token is None
+        with pytest.raises(WorkerError, match="TypeError"):
+            workers.submit(tasks.describe, 0).result()
+        assert workers.submit(tasks.describe, "").result()[0] == first
+        with pytest.raises(OverdueError):
+            workers.submit(tasks.wait_for_stop, None, 0.1).result()
+        second = workers.submit(tasks.describe, "").result()[0]
+        workers.renew()
+        assert len({first, second, workers.submit(tasks.describe, "").result()[0]}) == 3
