@@ -40,7 +40,10 @@ _STYLE_PROBES = {
 _HOW_IT_RAN = {
     Execution.NATIVE: "",
     Execution.EMULATED: "The code ran under emulation (qemu-user).",
-    Execution.RETARGETED: "This host cannot run that CPU's code, so the IR was optimized for that CPU and then compiled for the host.",
+    Execution.RETARGETED: (
+        "This host cannot run that CPU's code, so the IR was optimized for that CPU and then compiled "
+        "for the host."
+    ),
 }
 
 

@@ -56,22 +56,18 @@ class Unruly(Interpreter):
         return None
 
     def flushed(self, x):
-        if (
-            self.f.flush
-            and isinstance(x, np.ndarray)
-            and x.dtype in (np.float32, np.float64)
-            and self.often()
-        ):
+        if self.f.flush and isinstance(x, np.ndarray) and x.dtype in (np.float32, np.float64):
             return np.where(abs(x) < np.finfo(x.dtype).smallest_normal, x * 0, x)
         return x
 
     def evaluate(self, i, operands):
-        operands = [self.flushed(x) for x in operands]
+        operands = [self.flushed(x) for x in operands] if self.often() else operands
         if i.opcode == "dot" and self.f.regroup and accumulator_type(i) is F32:
             a, b = linalg.as_matrices(i, *(convert(x, F32) for x in operands))
             order = self.random.permutation(a.shape[-1])
             return convert(linalg.from_matrices(i, a[..., order] @ b[:, :, order]), i.type)
-        return self.flushed(super().evaluate(i, operands))
+        result = super().evaluate(i, operands)
+        return self.flushed(result) if self.often() else result
 
     def fold(self, reducer, arrays, inits):
         if self.f.open_choices or (self.f.regroup and combining_op(reducer) == "add"):

@@ -57,7 +57,7 @@ def shapes_and_ops(module, test):
 @given(programs())
 def test_every_step_is_valid_and_simpler(program):
     module, seen = program.module, []
-    opcode = [i for i in module.all_instructions()][-1].opcode
+    opcode = module.entry.root.opcode
     job = Job(module, Settings(), program.expectation.inputs.take([0]))
     Reducer(job, Holds(has(opcode)), lambda progress: seen.append(progress.best)).run()
     steps = list({id(job): job for job in [job, *seen]}.values())

@@ -1,0 +1,151 @@
+"""How fast each part is: python -m benchmarks.speed [SECTION...]"""
+
+import os
+
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+import resource
+import statistics
+import subprocess
+import time
+from functools import partial
+
+import numpy as np
+
+from benchmarks.measure import FUZZ, SHARED, cpu_time, hunt, sections
+from compiler.hlo.parser import parse
+from compiler.hlo.pasted import choose_module
+from compiler.interpreter import Interpreter, interpret
+from fuzzer.case import Case, load_case
+from fuzzer.check import check
+from fuzzer.generate.policy import Aim, Scope
+from fuzzer.generate.program import generate
+from fuzzer.oracle.freedoms import FAST_MATH, STRICT, XLA
+from fuzzer.oracle.judge import expect
+from fuzzer.targets.registry import open_target
+from fuzzer.targets.target import Job, Target
+
+
+def hunting() -> None:
+    done = hunt("--programs", 640, "--seed", 1, "--jobs", 1)
+    seconds = done["own_seconds"] + done["target_seconds"]
+    print(f"{done['checks'] / done['cpu_seconds']:.1f} checks per CPU second, triage included")
+    print(
+        f"{done['checks'] / seconds:.1f} without triage; {done['own_seconds'] / seconds:.0%} of that is our code"
+    )
+    print(f"{done['instructions'] / done['programs']:.1f} instructions a program")
+    print(f"{resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss >> 10} MB in the largest process")
+
+
+def commands() -> None:
+    for arguments in (["--help"], ["check", str(SHARED / "seeds" / "d74185.hlo")]):
+        times = []
+        for _ in range(5):
+            start = time.perf_counter()
+            subprocess.run([*FUZZ, *arguments], check=True, capture_output=True)
+            times.append(time.perf_counter() - start)
+        print(f"fuzz {arguments[0]}: {min(times):.2f} s")
+
+
+def _chain(length: int) -> str:
+    note = 'metadata={op_name="jit(step)/add" source_file="model.py" source_line=7}'
+    lines = (
+        f"  %v{k + 1} = s32[8,4]{{1,0}} {('add', 'xor')[k % 2]}(%v{k}, %v0), {note}\n" for k in range(length)
+    )
+    return f"HloModule chain\nENTRY main {{\n  %v0 = s32[8,4]{{1,0}} parameter(0)\n{''.join(lines)}}}\n"
+
+
+def _read(text: str) -> None:
+    choose_module(text, "text").parse()
+
+
+def parsing() -> None:
+    dumps = [path.read_text() for path in SHARED.glob("corpus/jax/*.hlo")]
+    seconds = cpu_time(lambda: [_read(text) for text in dumps], 1)
+    print(f"corpus/jax: {seconds / sum(map(len, dumps)) * 1e6:.2f} s a megabyte")
+    for length in (8_500, 42_000, 165_000):
+        text = _chain(length)
+        print(
+            f"{len(text) / 1e6:.1f} MB: {cpu_time(partial(_read, text), 1) / len(text) * 1e6:.2f} s a megabyte"
+        )
+
+
+def _charged(target: Target, job: Job) -> float:
+    before = time.process_time() + target.cpu_seconds
+    (outcome,) = target.run([job], patience=10)
+    assert not outcome.detail, outcome.detail
+    return time.process_time() + target.cpu_seconds - before
+
+
+def long_chain() -> None:
+    case, target = Case(parse(_chain(10_000))), open_target("llvm")
+    job, before = Job(case.module, target.resolve({}), case.one_input()), time.process_time()
+    verdict = check(target, job).verdict
+    print(f"10,000 instructions: {verdict} in {time.process_time() - before + target.cpu_seconds:.1f} CPU s")
+
+
+def compiling() -> None:
+    """From a parsed module to results, with both compilers warm."""
+    cases = [load_case(path) for path in sorted(SHARED.glob("corpus/jax/*.before.hlo"))]
+    warm_up = load_case(SHARED / "seeds" / "d74185.hlo")
+
+    def times(spec: str, opt: int) -> list[float]:
+        target = open_target(spec)
+        settings = target.resolve({"opt": opt})
+        return [_charged(target, Job(c.module, settings, c.one_input())) for c in (warm_up, *cases)][1:]
+
+    theirs = times("xla", 3)
+    for opt in (3, 1, 0):
+        ratio = statistics.geometric_mean(a / b for a, b in zip(times("llvm", opt), theirs, strict=True))
+        print(f"-O{opt}: {ratio:.2f} of jaxlib's CPU time, by geometric mean")
+
+
+def _direct_convolution(x: np.ndarray, k: np.ndarray) -> np.ndarray:
+    return np.tensordot(
+        np.lib.stride_tricks.sliding_window_view(x, (3, 3), (1, 2)), k, ((4, 5, 3), (0, 1, 2))
+    )
+
+
+def interpreting() -> None:
+    add = "add { a = f32[] parameter(0) b = f32[] parameter(1) c = f32[] add(a, b) }"
+    square = "x = f32[512,512] parameter(0)"
+    programs = {
+        "dot": (
+            f"{square} d = f32[512,512] dot(x, x), lhs_contracting_dims={{1}}, rhs_contracting_dims={{0}}",
+            lambda x: x @ x,
+        ),
+        "reduce": (
+            f"{square} z = f32[] constant(0) r = f32[512] reduce(x, z), dimensions={{1}}, to_apply=add",
+            lambda x: x.sum(1),
+        ),
+        "convolution": (
+            "x = f32[1,512,512,4] parameter(0) k = f32[3,3,4,8] parameter(1) "
+            "c = f32[1,510,510,8] convolution(x, k), window={size=3x3}, dim_labels=b01f_01io->b01f",
+            _direct_convolution,
+        ),
+    }
+    for name, (body, direct) in programs.items():
+        case = Case(parse(f"{add} ENTRY e {{ {body} }}"))
+        arguments = case.one_input().row(0)
+        ours, theirs = (
+            cpu_time(partial(*call), 20)
+            for call in ((interpret, case.module, arguments), (direct, *arguments))
+        )
+        print(f"{name}: {ours / theirs:.2f} times direct numpy")
+
+
+def oracle() -> None:
+    for name, aim, freedoms in (
+        ("strict", Aim.LLVM, STRICT),
+        ("fast-math", Aim.LLVM, FAST_MATH["fast"]),
+        ("XLA", Aim.XLA, XLA),
+    ):
+        programs = [generate(seed, Scope(aim, freedoms)) for seed in range(300)]
+        runs = [(p.module, p.expectation.inputs) for p in programs if p.expectation.inputs.count]
+        plain = sum(cpu_time(lambda m=m, x=x: Interpreter().run(m, x.arrays, x.count)) for m, x in runs)
+        judged = sum(cpu_time(partial(expect, m, x, freedoms)) for m, x in runs)
+        print(f"{name}: {judged / plain:.2f} times plain interpretation")
+
+
+if __name__ == "__main__":
+    sections(__doc__, hunting, commands, parsing, long_chain, compiling, interpreting, oracle)
