@@ -31,7 +31,7 @@ def hunting() -> None:
     seconds = done["own_seconds"] + done["target_seconds"]
     print(f"{done['checks'] / done['cpu_seconds']:.1f} checks per CPU second, triage included")
     print(
-        f"{done['checks'] / seconds:.1f} without triage; {done['own_seconds'] / seconds:.0%} of that is our code"
+        f"{done['checks'] / seconds:.1f} without; {done['own_seconds'] / seconds:.0%} is our code"
     )
     print(f"{done['instructions'] / done['programs']:.1f} instructions a program")
     print(f"{resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss >> 10} MB in the largest process")

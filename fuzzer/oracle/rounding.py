@@ -32,7 +32,10 @@ def settle(freedoms: Freedoms, value: Array, error: Error, chain: Chain | None =
     p, size = precision_of(value, freedoms), np.abs(wide(value))
     if freedoms.flush and p.tiny == p.normal:
         smallest = size if value.dtype.kind != "c" else _smaller_part(wide(value))
-        error = error + np.where((smallest < p.normal) & (smallest > 0), 2 * p.normal, 0.0)
+        if (subnormal := (smallest < p.normal) & (smallest > 0)).any():
+            error = error + np.where(subnormal, 2 * p.normal, 0.0)
+    if not np.count_nonzero(error) and value.dtype != E8M0.dtype:
+        return allowed(value, 0.0, chain)
     error = error * _SLACK
     if value.dtype == E8M0.dtype:  # it has no zero: its least value is an f32 subnormal, and below is NaN
         error = np.where((freedoms.flush | (error > 0)) & (size - error <= p.normal), UNDETERMINED, error)

@@ -118,7 +118,7 @@ class Reducer:
                 if job is None or not complexity(job) < limit:
                     continue
                 verify(job.module)
-            except UserError:
+            except (UserError, LookupError, ValueError):  # the graph cannot follow the change
                 continue
             parts = [
                 print_module(job.module).encode(),
