@@ -53,7 +53,11 @@ def _rows(computation: Computation) -> list[list[Instruction]]:
 def _arrow(source: Box, user: Box, place: float) -> str:
     start, end, x = source.y + _HEIGHT, user.y - 1, user.x + (place - 0.5) * user.width * 0.8
     # One that passes a row swings out to its own side, or it would hide behind the boxes between.
-    swing = (110 if (source.x - user.x or place - 0.5) > 0 else -110) if end - start > _ROW and abs(source.x - user.x) < 60 else 0
+    swing = (
+        (110 if (source.x - user.x or place - 0.5) > 0 else -110)
+        if end - start > _ROW and abs(source.x - user.x) < 60
+        else 0
+    )
     bend = (end - start) / (4 if swing else 2)
     return (
         f"M{source.x:.0f} {start} C{source.x + swing:.0f} {start + bend:.0f} "

@@ -30,9 +30,7 @@ def hunting() -> None:
     done = hunt("--programs", 640, "--seed", 1, "--jobs", 1)
     seconds = done["own_seconds"] + done["target_seconds"]
     print(f"{done['checks'] / done['cpu_seconds']:.1f} checks per CPU second, triage included")
-    print(
-        f"{done['checks'] / seconds:.1f} without; {done['own_seconds'] / seconds:.0%} is our code"
-    )
+    print(f"{done['checks'] / seconds:.1f} without; {done['own_seconds'] / seconds:.0%} is our code")
     print(f"{done['instructions'] / done['programs']:.1f} instructions a program")
     print(f"{resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss >> 10} MB in the largest process")
 

@@ -8,7 +8,9 @@ from tests.support import ROOT
 
 
 def test_the_wheel_holds_every_file_of_the_packages(tmp_path):
-    subprocess.run([sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path], cwd=ROOT, check=True)
+    subprocess.run(
+        [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path], cwd=ROOT, check=True
+    )
     (wheel,) = tmp_path.glob("*.whl")
     sources = {
         str(path.relative_to(ROOT))

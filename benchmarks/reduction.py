@@ -1,0 +1,105 @@
+"""Reduction, blame and grouping: python -m benchmarks.reduction [SECTION...]"""
+
+import statistics
+import time
+from dataclasses import replace
+from pathlib import Path
+from random import Random
+
+from benchmarks.measure import hunt, sections
+from compiler.hlo import builder as b
+from compiler.hlo.ir import Computation, Instruction, Module
+from compiler.hlo.rewrite import inline
+from compiler.hlo.types import PRED
+from fuzzer.blame.blame import blame
+from fuzzer.case import Case, load_case
+from fuzzer.check import check_case
+from fuzzer.diagnose import reduce_failure
+from fuzzer.generate.inputs import choose_inputs
+from fuzzer.oracle.judge import Inputs
+from fuzzer.targets.registry import open_target
+
+BUGS = Path(__file__).parent.parent / "tests" / "known_bugs"
+_LLVM = {
+    "unsigned_convert_narrowed": ("llvm", {}),
+    "gather_modular_index": ("llvm:19", {}),
+    "alternating_lanes": ("llvm:19", {}),
+    "sve_widening_sum": ("llvm", {"arch": "aarch64"}),
+}
+_PLANTED = "sign-extend+narrow-shift+zero-extend+reduce-xor+back-end-subtract"
+
+
+def padded(case: Case, count: int, rng: Random) -> Case:
+    """With `count` more instructions that feed the output: some before the arguments, the rest after the
+    result, mixing in a new argument."""
+    entry = case.module.entry
+    before = rng.randrange(count // 2) // 2 * 2 if entry.parameters else 0
+    arguments: list[Instruction] = list(entry.parameters)
+    for _ in range(before // 2):
+        k = rng.randrange(len(arguments))
+        opcode = rng.choice(("negate", "not") if arguments[k].type.is_integer else ("negate",))
+        arguments[k] = b.make(opcode, b.make(opcode, arguments[k]))
+    x = inline(entry, arguments)
+    extra = side = b.parameter(len(arguments), x.shape)
+    keeps = (
+        ("xor",)
+        if x.type is PRED
+        else ("add", "subtract", "xor")
+        if x.type.is_integer
+        else ("add", "subtract")
+    )
+    for _ in range((count - before) // 2):
+        side = b.make(rng.choice(("maximum", "minimum", *keeps)), side, extra)
+        x = b.make(rng.choice(keeps), x, side)
+    module = Module(case.module.name, Computation.of("main", x, [*entry.parameters, extra]))
+    inputs = Inputs([*case.one_input().arrays, choose_inputs(module, most=1).arrays[-1]], 1)
+    return replace(case, module=module, inputs=inputs)
+
+
+def _reduce(path: Path, spec: str, pins: dict[str, str], count: int) -> float | None:
+    """The CPU seconds taken, or None if no padding left the bug firing."""
+    target, case = open_target(spec), load_case(path)
+    for attempt in range(6):
+        larger = padded(case, count, Random(attempt))
+        start = time.process_time() + target.cpu_seconds
+        result = check_case(target, larger, target.matrix(pins), stop_at_failure=True).worst
+        if result.verdict.is_failure:
+            final, culprit, tests = reduce_failure([target], result, blame(target, result), pins)
+            seconds = time.process_time() + target.cpu_seconds - start
+            sizes = [module.instruction_count for module in (larger.module, final.job.module, case.module)]
+            print(
+                "{}: {} to {} (file: {})".format(path.stem, *sizes),
+                culprit.name,
+                f"{tests} tests {seconds:.1f} s",
+                flush=True,
+            )
+            return seconds
+    print(f"{path.stem}: does not fail once padded", flush=True)
+    return None
+
+
+def _median(times: list[float | None]) -> None:
+    print(f"median: {statistics.median(seconds for seconds in times if seconds):.1f} CPU s")
+
+
+def llvm() -> None:
+    _median([_reduce(BUGS / "llvm" / f"{name}.hlo", *where, 100) for name, where in _LLVM.items()])
+
+
+def xla() -> None:
+    paths = [path for path in sorted(BUGS.glob("xla/*.hlo")) if "debatable" not in path.name]
+    _median([_reduce(path, "xla", {}, 100) for path in paths])
+
+
+def large() -> None:
+    _reduce(BUGS / "xla" / "max_of_clamp.hlo", "xla", {}, 2000)
+
+
+def grouping() -> None:
+    """Five planted faults at once."""
+    for finding in hunt("--target", f"planted:{_PLANTED}", "--programs", 600, "--seed", 1)["findings"]:
+        print(*(f"{key}={finding[key]}" for key in ("id", "verdict", "pass", "instructions", "hits")))
+
+
+if __name__ == "__main__":
+    sections(__doc__, llvm, xla, large, grouping)
