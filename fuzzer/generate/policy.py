@@ -39,7 +39,8 @@ def weighted(rng: Random, weights: Mapping[T, float]) -> T:
 
 # The three columns are the weights for each Aim, in its order.
 _MOVES = {
-    "convert": (22, 8, 10),
+    "convert": (16, 8, 10),
+    "convert_chain": (8, 1.5, 1),
     "integer_unary": (4, 4, 4),
     "integer_binary": (16, 10, 6),
     "shift": (7, 3, 3),

@@ -8,10 +8,11 @@ from compiler.hlo.ops import OPS, Family
 from compiler.hlo.ops.elementwise import DIRECTIONS
 from compiler.hlo.shape import Shape
 from compiler.hlo.term import Term
-from compiler.hlo.types import F32, F64, PRED, Kind
+from compiler.hlo.types import F32, F64, PRED, TYPES, Kind
 from fuzzer.generate.draft import Draft, move
 
 SHIFTS = ("shift-left", "shift-right-logical", "shift-right-arithmetic")
+_COMMON_TYPES = "s8 u8 s16 u16 s32 u32 s64 u64 f32 f64".split()
 _POSITIVE_DOMAIN = ("sqrt", "rsqrt", "log", "log-plus-one", "power")
 
 
@@ -35,6 +36,15 @@ def one_of(g: Draft, x: Instruction, opcodes: str) -> Instruction:
 def convert(g: Draft, x: Instruction) -> Instruction | None:
     type_ = g.type(fits=lambda t: t is not x.type)
     return b.convert(x, type_) if type_ else None
+
+
+@move(Kind.ORDERED, scalar=True)
+def convert_chain(g: Draft, x: Instruction) -> Instruction:
+    """Changes of width, sign and kind in a row, which optimizers try to merge or do in a narrower type."""
+    usable = [name for name in _COMMON_TYPES if name not in g.policy.scope.without_types]
+    for _ in range(g.rng.choice((2, 2, 3))):
+        x = b.convert(x, TYPES[g.rng.choice(usable)])
+    return x
 
 
 @move(Kind.BITS, scalar=True)
