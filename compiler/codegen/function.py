@@ -98,6 +98,12 @@ class Function:
     def branch(self, test: Value, yes: str, no: str) -> None:
         self.lines.append(f"  br {test}, label %{yes}, label %{no}")
 
+    def keep_rolled(self) -> None:
+        """The branch just written closes a loop that LLVM is not to unroll."""
+        self.unit.declare("!0 = distinct !{!0, !1}")
+        self.unit.declare('!1 = !{!"llvm.loop.unroll.disable"}')
+        self.lines[-1] += ", !llvm.loop !0"
+
     def binary(self, op: str, x: Value, y: Value | float, flags: str = "") -> Value:
         """Shifts promise an amount below the width, and divisions that they are defined."""
         y = y if isinstance(y, Value) else x.like(y)

@@ -56,6 +56,8 @@ class Loops(Indices):
                 f.jump(head)
             else:
                 f.branch(f.icmp("eq", following[0], end), after, head)
+            if not style.unrolled_kernels:
+                f.keep_rolled()
         for k, (phi, start, again) in enumerate(zip(current, first, following, strict=True)):
             if not slots:
                 sources = f"[{start.ref}, %{before}], [{again.ref}, %{f.block}]"

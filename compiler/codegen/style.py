@@ -20,6 +20,8 @@ class Style:
     stack_slots: bool = False  # loop state lives in allocas, not phis
     stack_bytes: int = 256  # temporaries up to this size are allocas
     outline: bool = False  # each kernel is its own function
+    # In a program of more kernels than this, LLVM is asked not to unroll, which is most of its work.
+    unrolled_kernels: int = 4
     noalias: bool = True
     inbounds: bool = True
     wrap_flags: bool = True  # nuw and nsw on index arithmetic
