@@ -98,6 +98,7 @@ _CHOICES: dict[str, Any] = {
     "straight": range(4097),
     "vector_lanes": range(1, 65),
     "index_bits": (32, 64),
+    "unrolled_kernels": range(1_000_001),
     "stack_bytes": range(32769),
     "fast_math": tuple(FAST_MATH_FLAGS),
     "passes_only": (NO_PASSES, *OPTIONAL_PASSES),

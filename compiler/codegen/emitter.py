@@ -136,6 +136,8 @@ def emit(module: Module, style: Style, checked: bool = False, profiled: bool = F
     steps = [step for outer in plan.steps for step in outer.walk()]
     working = sum(not step.is_idle for step in steps)
     profile = _Profile(working) if profiled else None
+    if len(steps) > style.unrolled_kernels:
+        style = replace(style, unrolled_kernels=0)
     # In functions of their own, kernels also stay between the readings of the clock.
     if len(steps) > _KERNELS_IN_ONE_FUNCTION or profile:
         style = replace(style, outline=True)

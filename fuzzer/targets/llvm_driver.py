@@ -21,10 +21,10 @@ _WARM_UP = "define void @entry(ptr %p) #0 {\n  store i32 0, ptr %p\n  ret void\n
 
 
 def _merged(modules: Sequence[str]) -> str:
-    """Their definitions have different names, but they may declare the same functions."""
+    """Their definitions have different names, but they may have the same declarations and metadata."""
     text = "\n".join(modules)
-    declarations = dict.fromkeys(re.findall(r"(?m)^declare .*$", text))
-    return "\n".join([re.sub(r"(?m)^declare .*$", "", text), *declarations, ""])
+    declarations = dict.fromkeys(re.findall(r"(?m)^(?:declare |!).*$", text))
+    return "\n".join([re.sub(r"(?m)^(?:declare |!).*$", "", text), *declarations, ""])
 
 
 class Driver:

@@ -74,7 +74,7 @@ _SWEEP: tuple[Values, ...] = (
     {"opt": 0},
     {"opt": 1},
     {"opt": 2, "passes_only": FUSION_ALONE},
-    {"opt": 3, "passes_only": NO_HLO_PASSES},
+    {"opt": 3, "passes_only": NO_HLO_PASSES, "unrolled_kernels": 16},
     {"opt": 3, "flags": ("-vectorize-loops=false", "-vectorize-slp=false")},
     {"opt": 3, "flags": _EAGER_SLP, "passes_only": FUSION_ALONE, **_STRAIGHT},
     {
@@ -87,7 +87,14 @@ _SWEEP: tuple[Values, ...] = (
         "flags": ("-force-vector-width=8", "-prefer-predicate-over-epilogue=predicate-dont-vectorize"),
         "runtime_trips": True,
     },
-    {"opt": 3, "flags": ("-unroll-count=2",), "expand_intrinsics": True, "branches": True, "index_bits": 32},
+    {
+        "opt": 3,
+        "flags": ("-unroll-count=2",),
+        "unrolled_kernels": 1000,
+        "expand_intrinsics": True,
+        "branches": True,
+        "index_bits": 32,
+    },
     {"opt": 2, "passes": NO_PASSES, "vector_lanes": 4},
     {"opt": 3, "fast_math": "fast"},
 )
@@ -169,6 +176,7 @@ def sample_style(build: Build, rng: Random, pins: Values, module: Module) -> Val
     for name in ("float_minmax", "native_half"):
         values[name] = values[name] and build.takes_style(name, arch)
     values["index_bits"] = 32 if rng.random() < 0.3 else 64
+    values["unrolled_kernels"] = rng.choice((0, 4, 4, 4, 4, 4, 16))
     values["stack_bytes"] = rng.choice((0, 256, 256, 4096))
     values["passes_only"] = weighted(rng, _HLO_PASSES)
     form, most = rng.random(), max(_STRAIGHT_WORK // module.instruction_count, 4)
