@@ -7,6 +7,7 @@ import pytest
 from fuzzer.blame.blame import blame
 from fuzzer.case import load_case
 from fuzzer.check import Verdict, check_case
+from fuzzer.diagnose import recheck
 from fuzzer.targets.registry import open_target
 from tests.support import needs_llvm19, needs_qemu, needs_x86, needs_xla
 
@@ -36,6 +37,15 @@ def test_llvm_on_x86(spec, name, culprit):
     result = worst(spec, f"llvm/{name}")
     assert result.verdict is (Verdict.WRONG if culprit else Verdict.AGREE)
     assert not culprit or blame(open_target(spec), result).culprit == ("llvm", culprit)
+
+
+@needs_x86
+@pytest.mark.parametrize("name", ["inloop_dot", "inloop_product"])
+def test_poison_from_the_vectorizer_is_not_blamed_on_the_back_end(name):
+    case = load_case(BUGS / "found" / f"{name}.hlo")
+    result = recheck(open_target("llvm"), case)
+    assert result.verdict is Verdict.WRONG
+    assert blame(open_target("llvm"), result).culprit == ("llvm", "loop-vectorize")
 
 
 @needs_qemu

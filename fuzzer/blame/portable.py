@@ -10,13 +10,29 @@ _PART = re.compile(
 )
 
 
+_POISONED_PHI = re.compile(r"= phi (?:[a-z]+ )*?(<\d+ x )?(i\d+|float|double)>? \[.*\b(?:poison|undef)\b.*")
+
+
+def _as_junk(phi: re.Match[str]) -> str:
+    vector, scalar = phi.groups()
+    junk = {"float": "7.7e+01", "double": "7.7e+01"}.get(
+        scalar, "77" if scalar[1:].isdigit() and int(scalar[1:]) >= 8 else "1"
+    )
+    return re.sub(r"(?<=\[ )(?:poison|undef)(?=,)", f"splat ({scalar} {junk})" if vector else junk, phi[0])
+
+
 def for_host(ir: str, options: LlvmOptions) -> str | None:
-    """Scalable vectors get the length that they had when the case ran."""
+    """Scalable vectors get the length that they had when the case ran.
+
+    Poison that enters a phi becomes junk, as it may. Left alone, it tends to come out at -O0 as the
+    value that the register last held, which is often the right one and would hide the fault.
+    """
     if re.search(r"@llvm\.(?:x86|aarch64|riscv)\.", ir):
         return None
     scale = (options.vector_bits or 128) // (128 if options.arch == "aarch64" else 64)
     ir = _PART.sub(lambda m: f"{m[1]}{int(m[2]) * scale})", ir)
     ir = _SCALABLE.sub(lambda m: f"<{int(m[1]) * scale} x ", ir)
+    ir = _POISONED_PHI.sub(_as_junk, ir)
     ir = re.sub(r"\.nxv(\d+)", lambda m: f".v{int(m[1]) * scale}", ir)
     ir = re.sub(
         r"= (?:tail )?call (?:[a-z]+(?:\([^)]*\))? )*(i\d+) @llvm\.vscale\.\w+\(\).*",
