@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from compiler.errors import UserError
 from fuzzer.blame.blame import blame
 from fuzzer.case import load_case
 from fuzzer.check import Verdict, check_case
@@ -46,6 +47,21 @@ def test_poison_from_the_vectorizer_is_not_blamed_on_the_back_end(name):
     result = recheck(open_target("llvm"), case)
     assert result.verdict is Verdict.WRONG
     assert blame(open_target("llvm"), result).culprit == ("llvm", "loop-vectorize")
+
+
+@pytest.mark.parametrize(
+    "path", [p for p in sorted(BUGS.glob("found/*.hlo")) if "inloop" not in p.name], ids=lambda p: p.stem
+)
+def test_found_bugs_repeat_on_their_release(path):
+    case = load_case(path)
+    try:
+        target = open_target(case.target)
+        target.require_runnable(target.resolve({}, case.settings))
+    except UserError as error:
+        pytest.skip(str(error))
+    if target.version != case.version:
+        pytest.skip(f"it was found in {case.version}")
+    assert recheck(target, case).verdict is (Verdict.CRASH if "crash" in path.name else Verdict.WRONG)
 
 
 @needs_qemu
