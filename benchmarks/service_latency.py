@@ -11,7 +11,8 @@ from contextlib import closing
 from dataclasses import replace
 
 import httpx
-from sqlalchemy import insert, text
+from prometheus_client.parser import text_string_to_metric_families
+from sqlalchemy import insert, literal, select, text
 
 from benchmarks.service_rig import ROOT, Postgres, eventually, running, serving
 from compiler.hlo.ops import OPS
@@ -19,7 +20,7 @@ from fuzzer.campaign.errands import Upload, examine
 from fuzzer.case import CaseFile
 from fuzzer.diagnose import Diagnosis
 from fuzzer.store.filing import show_by
-from fuzzer.store.models import Event, Finding, Hit, Status
+from fuzzer.store.models import Event, Finding, Hit, Status, now
 from fuzzer.store.store import Store
 
 FINDINGS, HITS_EACH = 10_000, 50
@@ -40,18 +41,21 @@ def fill(store: Store, real: Diagnosis, rng: random.Random) -> None:
             finding.hits = rng.randrange(HITS_EACH, 10_000)
             session.add(finding)
         session.flush()
-        for number in range(1, FINDINGS + 1):
-            rows = [
-                {**hit, "finding_id": number, "number": k, "case_text": real.case.text if k > 45 else None}
-                for k in range(1, HITS_EACH + 1)
-            ]
-            session.connection().execute(insert(Hit), rows)
+        for k in range(1, HITS_EACH + 1):
+            row = {**hit, "number": k, "seen": now(), "case_text": real.case.text if k > 45 else None}
+            values = (literal(value, Hit.__table__.c[name].type) for name, value in row.items())
+            session.execute(insert(Hit).from_select(["finding_id", *row], select(Finding.id, *values)))
         notes = [
             {"finding_id": k, "kind": "note", "text": f"Seen in model {k}."} for k in range(1, FINDINGS, 5)
         ]
         session.execute(insert(Event), notes)
         if store.engine.dialect.name == "postgresql":
             session.execute(text("ANALYZE"))  # as autovacuum would have by then
+
+
+def server_cpu_seconds(client: httpx.Client) -> float:
+    families = text_string_to_metric_families(client.get("/metrics").text)
+    return next(family for family in families if family.name == "process_cpu_seconds").samples[0].value
 
 
 def measure(name: str, url: str, real: Diagnosis, requests: int) -> None:
@@ -66,21 +70,21 @@ def measure(name: str, url: str, real: Diagnosis, requests: int) -> None:
     words = "daemon", "--target", TARGET, "--jobs", 1, "--db", url
     with (
         running("fuzzer", *words, stderr=subprocess.DEVNULL),
-        serving(url, stderr=subprocess.DEVNULL) as address,
+        serving(url, stderr=subprocess.DEVNULL, start_new_session=True) as address,
         httpx.Client(base_url=address, timeout=60, trust_env=False) as client,
     ):
         hits = eventually(lambda: (o := store.overview()).totals.checks and o.hits)
         for prefix in ("/api/v1", ""):
             for kind, path in paths.items():
-                times = []
+                times, before = [], server_cpu_seconds(client)
                 for _ in range(requests):
                     start = time.perf_counter()
                     client.get(prefix + path()).raise_for_status()
                     times.append(1000 * (time.perf_counter() - start))
                 median, p95 = statistics.median(times), statistics.quantiles(times, n=20)[-1]
-                print(
-                    f"{name} {'REST' if prefix else 'page'} {kind}: median {median:.0f} ms, p95 {p95:.0f} ms"
-                )
+                cpu = 1000 * (server_cpu_seconds(client) - before) / requests
+                figures = f"median {median:.0f} ms, p95 {p95:.0f} ms, server CPU {cpu:.0f} ms"
+                print(f"{name} {'REST' if prefix else 'page'} {kind}: {figures}", flush=True)
         print(
             f"the daemon filed {store.overview().hits - hits} hits meanwhile; load {os.getloadavg()[0]:.1f}"
         )
