@@ -1,6 +1,7 @@
 """Where tasks run: on this machine, unless a cluster is named."""
 
 import os
+import re
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -75,6 +76,9 @@ class LocalWorkers(Workers):
 def open_workers(jobs: int | None, scheduler: str | None = None) -> Workers:
     if scheduler is None:
         return LocalWorkers(jobs or usable_cores())
+    # Given less, Dask hangs or starts a cluster of its own.
+    if not re.fullmatch(r"(?:[a-z]+://)?(?:[\w.-]+|\[[0-9a-fA-F:]+\]):[0-9]{1,5}", scheduler):
+        raise UserError(f"{scheduler!r} is not a scheduler's address; write it as tcp://HOST:PORT")
     try:
         from fuzzer.campaign.cluster import ClusterWorkers
     except ImportError:

@@ -3,9 +3,16 @@ from contextlib import closing
 
 import pytest
 
+from compiler.errors import UserError
 from fuzzer.campaign.process import OverdueError, WorkerError
-from fuzzer.campaign.workers import LocalWorkers
+from fuzzer.campaign.workers import LocalWorkers, open_workers
 from tests.fuzzer.campaign import tasks
+
+
+@pytest.mark.parametrize("address", ["", "127.0.0.1", "127.0.0.1:x"])
+def test_a_scheduler_needs_a_host_and_a_port(address):
+    with pytest.raises(UserError, match="tcp://HOST:PORT"):
+        open_workers(1, address)
 
 
 def test_a_worker_is_kept_until_it_is_overdue_or_renewed_and_has_no_secrets(monkeypatch):
