@@ -38,6 +38,7 @@ BATCH = 32
 TRIAGE_SHARE = 0.25
 _REDUCTION_SECONDS, _LAST_REDUCTION_SECONDS = 120, 20
 _UPLOAD_SECONDS = 600
+_STUDY_WEIGHT = 0.02  # studies can wait: only a server shows them, and it does them too
 _BEAT_SECONDS, _TICK_SECONDS, _LONGEST_PAUSE = 5, 0.25, 30
 _HUNT = "hunt"
 _log = logging.getLogger("hlofuzz")
@@ -67,7 +68,7 @@ class Scheduler:
         self.hunt, self.role, self.store, self.workers = hunt, role, store, workers
         self.builds: dict[str, str] = {}  # of the targets, where someone watches them
         self._deadline = time.time() + hunt.seconds
-        self._lanes, self._quarries = Shares[str](), Shares(dict(role.shares))
+        self._lanes, self._quarries = Shares[str]({Kind.STUDY: _STUDY_WEIGHT}), Shares(dict(role.shares))
         self._running: dict[Future[Any], _Running] = {}
         self._beaten = self._paused_until = -math.inf
         self._charged_until = time.monotonic()

@@ -10,7 +10,7 @@ import pytest
 from compiler.errors import UserError
 from fuzzer.campaign import scheduler
 from fuzzer.campaign.config import load_config
-from fuzzer.campaign.errands import Examined, Retested
+from fuzzer.campaign.errands import Examined, Retested, Studied, Study
 from fuzzer.campaign.hunt import Hunt
 from fuzzer.campaign.process import WorkerError
 from fuzzer.campaign.scheduler import Role, Scheduler
@@ -57,7 +57,9 @@ def drive(memory, monkeypatch):
             return workers.clock
 
         monkeypatch.setattr(scheduler, "time", SimpleNamespace(monotonic=clock, time=time.time, sleep=sleep))
-        reach = Reach([Kind.REDUCE, Kind.UPLOAD, Kind.RETEST], targets)
+        reach = Reach(
+            [Kind.REDUCE, Kind.UPLOAD, Kind.RETEST, *[Kind.STUDY] * ("study" in workers.answers)], targets
+        )
         hunt = Hunt([Quarry(target) for target in targets], 1, programs=programs)
         running = Scheduler(hunt, Role("daemon", reach, patient=True, **role), memory, workers)
         for _ in range(steps):
@@ -91,6 +93,17 @@ def test_hunting_uploads_and_retests_share_the_workers(drive, memory):
     )
     drive(workers, 70)
     assert list(workers.spent.values()) == pytest.approx([40] * 3, abs=4)
+
+
+def test_studies_take_little_from_the_hunt(drive, memory):
+    for k in range(10):
+        file(memory, f"pass{k}")
+    workers = Scripted(
+        hunt=lambda _: ("hunt", 10, BatchDone(Stats(), [])),
+        study=lambda _: ("study", 5, Studied(Study(), {}, [])),
+    )
+    drive(workers, 100)
+    assert 0.01 < workers.spent["study"] / workers.spent["hunt"] < 0.03
 
 
 def test_hunting_waits_for_a_backlog_of_failures(drive, memory):
