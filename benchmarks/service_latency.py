@@ -8,7 +8,6 @@ import subprocess
 import tempfile
 import time
 from contextlib import closing
-from dataclasses import replace
 
 import httpx
 from prometheus_client.parser import text_string_to_metric_families
@@ -20,27 +19,33 @@ from fuzzer.campaign.errands import Upload, examine
 from fuzzer.case import CaseFile
 from fuzzer.diagnose import Diagnosis
 from fuzzer.store.filing import show_by
-from fuzzer.store.models import Event, Finding, Hit, Status, now
+from fuzzer.store.models import Event, Finding, Hit, Report, Status, now
 from fuzzer.store.store import Store
 
 FINDINGS, HITS_EACH = 10_000, 50
-TARGET = "planted:d74185"
+TARGET, EXAMPLE_TARGET = "planted:sign-extend+abort", "planted:d74185"
 
 
 def fill(store: Store, real: Diagnosis, rng: random.Random) -> None:
     """Copies of one real finding, each with a pass and ops of its own."""
     hit = {"target": TARGET, "version": real.version, "settings": dict(real.settings), "seed": "1"}
     with store.writing() as session:
+        show_by(model := Finding(spec=TARGET, tested_build=real.version), real)
+        common = {name: value for name, value in vars(model).items() if name in Finding.__table__.c}
+        rows = []
         for _ in range(FINDINGS):
-            name = f"pass-{rng.randrange(200)}"
-            cause = replace(
-                real.cause, site=f"wrong-result llvm {name}", essentials=frozenset(rng.sample(list(OPS), 3))
-            )
-            finding = Finding(spec=TARGET, tested_build=real.version, status=rng.choice(list(Status)))
-            show_by(finding, replace(real, cause=cause, culprit=replace(real.culprit, name=name)))
-            finding.hits = rng.randrange(HITS_EACH, 10_000)
-            session.add(finding)
-        session.flush()
+            name, ops = f"pass-{rng.randrange(200)}", rng.sample(list(OPS), 3)
+            cause = {**model.cause, "site": f"wrong-result llvm {name}", "essentials": ops}
+            own = {
+                "pass_name": name,
+                "essentials": ", ".join(ops),
+                "words": " ".join([model.words, name, *ops]),
+            }
+            state = {"status": rng.choice(list(Status)), "hits": rng.randrange(HITS_EACH, 10_000)}
+            rows.append({**common, **own, **state, "cause": cause})
+        session.connection().execute(insert(Finding), rows)
+        reports = select(Finding.id, literal(model.report.diagnosis))
+        session.execute(insert(Report).from_select(["finding_id", "diagnosis"], reports))
         for k in range(1, HITS_EACH + 1):
             row = {**hit, "number": k, "seen": now(), "case_text": real.case.text if k > 45 else None}
             values = (literal(value, Hit.__table__.c[name].type) for name, value in row.items())
@@ -67,13 +72,13 @@ def measure(name: str, url: str, real: Diagnosis, requests: int) -> None:
         "search": lambda: f"/findings?sort=-hits&q={rng.choice([*OPS, *['absent', 'model 7'] * 20])}",
         "detail": lambda: f"/findings/{rng.randint(1, FINDINGS)}",
     }
-    words = "daemon", "--target", TARGET, "--jobs", 1, "--db", url
+    words = "daemon", "--target", TARGET, "--jobs", 1, "--seed", 1, "--db", url
     with (
-        running("fuzzer", *words, stderr=subprocess.DEVNULL),
+        running("fuzzer", *words, stderr=subprocess.DEVNULL, start_new_session=True),
         serving(url, stderr=subprocess.DEVNULL, start_new_session=True) as address,
         httpx.Client(base_url=address, timeout=60, trust_env=False) as client,
     ):
-        hits = eventually(lambda: (o := store.overview()).totals.checks and o.hits)
+        eventually(store.campaigns)
         for prefix in ("/api/v1", ""):
             for kind, path in paths.items():
                 times, before = [], server_cpu_seconds(client)
@@ -85,16 +90,17 @@ def measure(name: str, url: str, real: Diagnosis, requests: int) -> None:
                 cpu = 1000 * (server_cpu_seconds(client) - before) / requests
                 figures = f"median {median:.0f} ms, p95 {p95:.0f} ms, server CPU {cpu:.0f} ms"
                 print(f"{name} {'REST' if prefix else 'page'} {kind}: {figures}", flush=True)
-        print(
-            f"the daemon filed {store.overview().hits - hits} hits meanwhile; load {os.getloadavg()[0]:.1f}"
-        )
+        programs, load = store.campaign(1).programs, os.getloadavg()[0]
+        print(f"the daemon stored {programs} programs meanwhile; load {load:.1f}", flush=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--requests", type=int, default=200)
     requests = parser.parse_args().requests
-    done = examine(Upload(TARGET, CaseFile((ROOT / "examples" / "wrong_lane.hlo").read_text(), None))).triage
+    done = examine(
+        Upload(EXAMPLE_TARGET, CaseFile((ROOT / "examples" / "wrong_lane.hlo").read_text(), None))
+    ).triage
     assert done and done.diagnosis
     with tempfile.TemporaryDirectory() as folder:
         measure("SQLite", f"sqlite:///{folder}/latency.db", done.diagnosis, requests)
