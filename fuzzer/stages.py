@@ -50,10 +50,9 @@ class Compilation:
         arch = pins.get("arch") or recorded.get("arch", HOST_ARCH)
         chosen = "cpu" in pins or ("cpu" in recorded and recorded.get("arch", HOST_ARCH) == arch)
         if (self.interface or self.triple) and not chosen:
-            # The object will run elsewhere, so it may assume nothing about the CPU.
-            pins = {"arch": arch, "cpu": BASELINE[arch], "features": "", "vector_bits": 0} | pins
-            if not pins["features"] and arch != "riscv64":  # pinned features cost a trial compile
-                del pins["features"]
+            # The object will run elsewhere, so it assumes nothing, not even RISC-V's vectors.
+            baseline = {"arch": arch, "cpu": BASELINE[arch], "vector_bits": 0}
+            pins = baseline | ({"features": ""} if arch == "riscv64" else {}) | pins
         return own_settings(self.target, self.case, pins) or self.target.resolve(pins)
 
     @property
@@ -111,7 +110,7 @@ class Compilation:
         return print_module(self._after(after)).encode()
 
     def narrate(self, log: Log) -> None:
-        """Log every stage in order, each as soon as it is there, so that a failure ends the log."""
+        """Log every stage, in order."""
 
         def section(title: str, stage: str) -> None:
             log(f"{title}:\n{self.stage(stage).decode()}")
