@@ -63,9 +63,8 @@ def parsing() -> None:
     print(f"corpus/jax: {seconds / sum(map(len, dumps)) * 1e6:.2f} s a megabyte")
     for length in (8_500, 42_000, 165_000):
         text = _chain(length)
-        print(
-            f"{len(text) / 1e6:.1f} MB: {cpu_time(partial(_read, text), 1) / len(text) * 1e6:.2f} s a megabyte"
-        )
+        megabytes = len(text) / 1e6
+        print(f"{megabytes:.1f} MB: {cpu_time(partial(_read, text), 1) / megabytes:.2f} s a megabyte")
 
 
 def _charged(target: Target, job: Job) -> float:

@@ -11,7 +11,7 @@ from compiler.hlo.attributes import Padding
 from compiler.hlo.ir import Instruction
 from compiler.hlo.ops.indexing import Indexing
 from compiler.hlo.shape import inverse, other_axes
-from compiler.hlo.types import integer_type
+from compiler.hlo.types import ElementType, integer_type
 
 
 @rule("iota")
@@ -103,16 +103,24 @@ def unpadded(
 
 
 def guarded(
-    e: Elements, inside: Truth, x: Instruction, at: Sequence[Coordinate], otherwise: Callable[[], Value]
+    e: Elements,
+    inside: Truth,
+    x: Instruction,
+    at: Sequence[Coordinate],
+    otherwise: Callable[[], Value],
+    type_: ElementType | None = None,
 ) -> Value:
-    """The element of `x` at a place that is valid only if `inside`."""
-    read: Callable[[], Value] = partial(e.of, x, at)
+    """The element of `x`, converted to `type_`, at a place that is valid only if `inside`."""
+
+    def read(place: Sequence[Coordinate] = at) -> Value:
+        return conversion.convert(e.f, e.of(x, place), x.type, type_ or x.type)
+
     if isinstance(inside, bool):
         return read() if inside else otherwise()
     if e.may_branch:
         return e.branch(inside, read, otherwise)
     safe = [c if isinstance(c, int) else e.loops.choose(inside, c, 0) for c in at]
-    return e.f.select(inside, e.of(x, safe), otherwise())
+    return e.f.select(inside, read(safe), otherwise())
 
 
 @rule("pad")

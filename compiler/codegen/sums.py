@@ -66,14 +66,18 @@ def _zero(scalar: str) -> Value:
     return Value(scalar, "zeroinitializer")
 
 
+def _factor(e: Elements, i: Instruction, x: Instruction, at: Place) -> Value:
+    return convert(e.f, e.of(x, at), x.type, accumulator_type(i))
+
+
 def _sum_products(
     e: Elements, i: Instruction, dims: Dims, factors: Callable[[Place], Sequence[Value]]
 ) -> Value:
+    """`factors` gives values of the accumulator's type."""
     f, type_ = e.f, accumulator_type(i)
 
     def step(at: Place, so_far: State) -> State:
-        pairs = zip(factors(at), i.operands, strict=True)
-        product = arithmetic(f, "multiply", type_, *(convert(f, v, x.type, type_) for v, x in pairs))
+        product = arithmetic(f, "multiply", type_, *factors(at))
         return [arithmetic(f, "add", type_, so_far[0], product)]
 
     (total,) = e.loops.nest(dims, step, [_zero(register_type(type_))])
@@ -88,7 +92,7 @@ def _dot(e: Elements, i: Instruction, index: Index) -> Element:
 
     def factors(inner: Place) -> list[Value]:
         sides = zip(i.operands, outer, (lhs, rhs), strict=True)
-        return [e.of(x, _placed((*known, *inner), sum(axes, ()))) for x, known, axes in sides]
+        return [_factor(e, i, x, _placed((*known, *inner), sum(axes, ()))) for x, known, axes in sides]
 
     return _sum_products(e, i, pick(i.operands[0].dims, lhs[2]), factors)
 
@@ -112,7 +116,8 @@ def _convolution(e: Elements, i: Instruction, index: Index) -> Element:
         tap = [
             loops.subtract(w.size - 1, k) if w.reversed else k for w, k in zip(window, within, strict=True)
         ]
-        value = guarded(e, inside, lhs, place, partial(_zero, register_type(lhs.type)))
-        return [value, e.of(rhs, _placed((output, feature, *tap), labels.kernel))]
+        type_ = accumulator_type(i)  # which has a zero to pad with, as not every operand's type does
+        value = guarded(e, inside, lhs, place, partial(_zero, register_type(type_)), type_)
+        return [value, _factor(e, i, rhs, _placed((output, feature, *tap), labels.kernel))]
 
     return _sum_products(e, i, (*taps, inputs), factors)

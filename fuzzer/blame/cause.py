@@ -28,7 +28,7 @@ _OPERATION = re.compile(
 def crash_kind(detail: str) -> str:
     """What is left of a crash's description without the particulars of one program."""
     detail = detail.rpartition("compiler. ")[2]
-    if frames := re.match(r"SIG\w+ in \S+", detail):
+    if frames := re.match(r"SIG\w+ in \S+(?: < \S+)?", detail):
         return frames[0]
     if re.match(r"\S+:\d+\]", detail):  # a failed check in XLA, which may quote another
         return " ".join(re.findall(r"[\w.]+:\d+", detail)[:2])
@@ -78,7 +78,14 @@ class Cause:
 
     @staticmethod
     def site_of(result: Result, culprit: Blame) -> str:
-        where = [result.verdict.value, *culprit.culprit, *[result.job.settings.llvm.arch] * culprit.back_end]
+        # Where XLA's dumps stop says only which pass last changed this particular program.
+        name = "" if culprit.name.startswith("after-") else culprit.name
+        where = [
+            result.verdict.value,
+            culprit.component,
+            name,
+            *[result.job.settings.llvm.arch] * culprit.back_end,
+        ]
         return " ".join([*where, crash_kind(result.detail)] if result.verdict is Verdict.CRASH else where)
 
     @staticmethod

@@ -33,6 +33,11 @@ BINARY = [
 ]
 OTHERS = [
     (
+        "x = f8e8m0fnu[1,1,1] parameter(0); y = f32[1,2,1] convolution(x, x), window={size=1 pad=1_0}, dim_labels=b0f_0io->b0f",
+        [[[[4]]]],
+        "{{{0}, {16}}}",
+    ),
+    (
         "x = f32[5] parameter(0); y = s8[5] convert(x)",
         [[NAN, 300, -INF, -1.9, 127.5]],
         "{0, 127, -128, -1, 127}",
