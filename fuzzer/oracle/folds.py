@@ -72,7 +72,9 @@ def _product(f: Freedoms, value: Array, x: Array) -> Array:
     error = np.where(exact, 0.0, spread + each.mass.prod(-1) * growth(p, steps) + p.tiny)
     # Some order multiplies all the large factors first, and some all the small ones.
     large, small = np.maximum(mass, 1).prod(-1), np.minimum(np.where(size > 0, size, mass), 1).prod(-1)
-    top, bottom = (p.tame, 1 / p.tame) if f.real_algebra else (p.largest / 2, p.normal * 2)
+    top, bottom = p.largest / 2, p.normal * 2
+    if f.real_algebra:
+        top, bottom = min(top, p.tame), max(bottom, 1 / p.tame)
     return settle(f, value, np.where((large < top) & (small > bottom), error, UNDETERMINED))
 
 

@@ -112,6 +112,12 @@ def test_a_result_on_a_branch_cut_is_undetermined():
     assert expect(module, one_input(module, 0, -0.25 + 1.25j), STRICT).counts.undetermined == 1
 
 
+def test_a_product_that_may_overflow_on_the_way_is_not_run_under_fast_math():
+    body = "x = f8e5m2[3] parameter(0); z = f8e5m2[] constant(1); y = f8e5m2[] reduce(x, z), dimensions={0}, to_apply=f"
+    module = hlo(body, reducer("multiply", "f8e5m2"))
+    assert expect(module, one_input(module, [1024, 1024, 0]), FAST_MATH["fast"]).inputs.count == 0
+
+
 def test_a_loop_with_a_doubtful_condition_is_not_run():
     loop = """c { p = f32[] parameter(0) e = f32[] exponential(p) k = f32[] constant(1) r = pred[] compare(e, k), direction=LT }
               b { p = f32[] parameter(0) k = f32[] constant(1) r = f32[] add(p, k) }"""
