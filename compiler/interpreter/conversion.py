@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from compiler.hlo.types import F16, F32, F64, PRED, Array, ElementType, type_of
+from compiler.hlo.types import E8M0, F16, F32, F64, PRED, Array, ElementType, type_of
 
 _UNSIGNED = {size: np.dtype(f"u{size}") for size in (1, 2, 4, 8)}
 
@@ -54,6 +54,9 @@ def _round_to_odd(x: Array) -> Array:
 
 
 def _round_to_finite_type(x: Array, to: ElementType) -> Array:
+    if to is E8M0:  # releases of ml_dtypes differ on where f32's subnormals round to
+        nearest = np.where(x < 1.5 * 2.0**-127, np.float32(2.0**-127), np.float32(2.0**-126))
+        x = np.where((x > 0) & (x < 2.0**-126), nearest, x)
     # A type without NaN has no right value for one. Zero is what integers get.
     return (x if to.has_nan else np.where(np.isnan(x), np.float32(0), x)).astype(to.dtype)
 
