@@ -20,7 +20,7 @@ from compiler.interpreter.movement import grouped, windows
 
 # An arbitrary reducer is applied first to last over up to this many elements, and beyond that to
 # neighbouring pairs, which takes a logarithmic number of steps.
-ORDERED_LENGTH = 128
+ORDERED_LENGTH = 1024
 
 
 def native_op(reducer: Computation) -> str | None:

@@ -119,7 +119,9 @@ def obeys_laws(context: Context, reducer: Computation) -> bool:
     choices = np.array([-100, -2, -1, 0, 0, 1, 1, 2, 3, 7, 100, 1 << 20, (1 << 20) + 1, -(1 << 30)])
 
     def sample(type_: ElementType) -> Array:
-        usable = choices[np.abs(choices) <= 100] if type_.is_inexact else choices
+        usable = (
+            np.outer(choices[np.abs(choices) <= 100], (1, 0.375)).ravel() if type_.is_inexact else choices
+        )
         return conversion.convert(random.choice(usable, (1, 512)), type_)
 
     a, b, c = ([sample(p.type) for p in reducer.parameters[:count]] for _ in range(3))

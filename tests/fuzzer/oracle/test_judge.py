@@ -118,6 +118,14 @@ def test_a_product_that_may_overflow_on_the_way_is_not_run_under_fast_math():
     assert expect(module, one_input(module, [1024, 1024, 0]), FAST_MATH["fast"]).inputs.count == 0
 
 
+@pytest.mark.parametrize(("length", "state"), [(130, "exact"), (2000, "undetermined")])
+def test_a_reducer_that_associates_only_on_whole_numbers(length, state):
+    step = "f { a = f32[] parameter(0) b = f32[] parameter(1) c = f32[] add(a, b) d = f32[] floor(c) }"
+    body = f"x = f32[{length}] parameter(0); z = f32[] constant(0); y = f32[] reduce(x, z), dimensions={{0}}, to_apply=f"
+    module = hlo(body, step)
+    assert getattr(expect(module, one_input(module, [0.75] * length), STRICT).counts, state) == 1
+
+
 def test_a_loop_with_a_doubtful_condition_is_not_run():
     loop = """c { p = f32[] parameter(0) e = f32[] exponential(p) k = f32[] constant(1) r = pred[] compare(e, k), direction=LT }
               b { p = f32[] parameter(0) k = f32[] constant(1) r = f32[] add(p, k) }"""
