@@ -14,6 +14,8 @@ from fuzzer.check import Result, Verdict
 _HLO_PLUMBING = frozenset(
     ("parameter", "constant", "tuple", "get-tuple-element", "broadcast", "reshape", "copy", "call", "fusion")
 )
+# What the reducer puts where any op will do.
+_STAND_INS = frozenset(("add", "negate"))
 _IR_PLUMBING = frozenset(
     "load store getelementptr phi br ret insertelement extractelement shufflevector alloca freeze call "
     "bitcast "
@@ -36,7 +38,7 @@ def crash_kind(detail: str) -> str:
 
 
 def feature(i: Instruction) -> str | None:
-    if i.opcode in _HLO_PLUMBING:
+    if i.opcode in _HLO_PLUMBING or i.opcode in _STAND_INS:
         return None
     if i.opcode != "convert":
         return i.opcode
