@@ -17,20 +17,22 @@ SLP, LOOP = "slp-vectorizer", "loop-vectorize"
 
 @dataclass(frozen=True)
 class Fault:
-    """Replaces the first match of `pattern`, in which `V` is any vector type."""
+    """Replaces matches of `pattern`, in which `<V>` is any vector type."""
 
     kind: str  # the sort of real bug that it is modelled on
     after: str
     pattern: str
     replacement: str | Callable[[re.Match[str]], str]
+    count: int = 1  # of matches to replace, or 0 for all
 
     def apply(self, ir: str) -> str:
-        return re.sub(self.pattern.replace("<V>", r"<\d+ x \w+>"), self.replacement, ir, count=1)
+        return re.sub(self.pattern.replace("<V>", r"<\d+ x \w+>"), self.replacement, ir, count=self.count)
 
 
 def _one_lane(match: re.Match[str]) -> str:
     type_, element, value, rest = match.groups()
-    return f"  %planted = insertelement {type_} {value}, {element} 1.0, i64 1\n  store {type_} %planted{rest}"
+    name = f"%planted{match.start()}"
+    return f"  {name} = insertelement {type_} {value}, {element} 1.0, i64 1\n  store {type_} {name}{rest}"
 
 
 def _swap_lanes(match: re.Match[str]) -> str:
@@ -48,6 +50,7 @@ FAULTS = {
         SLP,
         r"  store (<(?!1 )\d+ x (float|double)>) (%[\w.]+)(,.*)",
         _one_lane,
+        count=0,
     ),
     "sign-extend": Fault("width changes", SLP, r"= sext (<\d+ x i8>)", r"= zext \1"),
     "zero-extend": Fault("width changes", LOOP, r"= zext (?:nneg )?(<\d+ x i16>)", r"= sext \1"),

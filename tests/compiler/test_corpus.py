@@ -6,6 +6,7 @@ import pytest
 from compiler.hlo.parser import parse
 from compiler.hlo.pasted import read_module
 from compiler.hlo.printer import print_module
+from compiler.hlo.types import type_of
 from fuzzer import arrays
 from fuzzer.case import load_case
 from fuzzer.evaluate import evaluate
@@ -27,15 +28,15 @@ PARTS = 4
 
 
 def matches(got, want):
-    if got.dtype.name not in TOLERANCE:
-        return got.tobytes() == want.tobytes() or bool((got == want).all())
+    if not type_of(got).is_inexact:
+        return bool((got == want).all())
     with np.errstate(all="ignore"):
         x, y = wide(got), wide(want)
         return bool(
             (
                 (x == y)
                 | (np.isnan(x) & np.isnan(y))
-                | (abs(x - y) <= TOLERANCE[got.dtype.name] * (1 + abs(y)))
+                | (abs(x - y) <= TOLERANCE.get(got.dtype.name, 0) * (1 + abs(y)))
             ).all()
         )
 

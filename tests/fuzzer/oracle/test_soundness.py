@@ -103,7 +103,16 @@ def test_no_legal_evaluation_is_refused(freedoms, without):
         )
 
     check()
-    assert any(changed) or (not without and not freedoms.regroup)
+    assert any(changed) or not freedoms.regroup  # few programs have a product that feeds a sum
+
+
+def test_a_fused_product_is_allowed_only_with_leave():
+    module = hlo("x = f32[64] parameter(0); p = f32[64] multiply(x, x); y = f32[64] add(p, x)")
+    inputs = choose_inputs(module).take([0, 2])
+    x = wide(inputs.arrays[0])
+    fused = [(x * x + x).astype(np.float32)]
+    assert expect(module, inputs, STRICT).wrong_rows(fused).all()
+    assert not expect(module, inputs, FAST_MATH["contract"]).wrong_rows(fused).any()
 
 
 TRUE = {
