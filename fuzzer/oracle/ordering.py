@@ -65,7 +65,8 @@ def sort(
     run = np.concatenate([np.zeros((*shape[:-1], 1), np.int64), steps.cumsum(-1)], -1)
     clear = ~(doubtful[..., first] | doubtful[..., second])
     wrong = (value_of(after) & ~unsure) | (clear & (value_of(before) != (run[..., first] < run[..., second])))
-    broken = wrong.any(-1)
+    # A certain tie with a doubtful element may be a NaN's, which ties with two that differ.
+    broken = (wrong | ~(clear | unsure | value_of(before))).any(-1)
     results = []
     for x in rows:
         unknown = doubtful | broken[..., None]
