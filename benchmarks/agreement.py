@@ -14,7 +14,7 @@ from random import Random
 from compiler.hlo.ops import OPS, Family
 from compiler.hlo.types import TYPES
 from fuzzer.blame.blame import blame
-from fuzzer.campaign.work import program_seed
+from fuzzer.campaign.plan import program_seed
 from fuzzer.case import serialize, write_files
 from fuzzer.check import Result, confirm, judge
 from fuzzer.generate.policy import Aim
@@ -44,9 +44,8 @@ def main() -> int:
 
     for number in range(arguments.programs):
         if number % _PER_SETTINGS == 0:
-            shared = target.sample(
-                rng, {"fast_math": rng.choice(("off", "off", "off", "contract", "reassoc", "fast"))}
-            )
+            pins = {"fast_math": rng.choice(("off", "off", "off", "contract", "reassoc", "fast"))}
+            shared = target.variants(rng, pins)[0]
         seed = program_seed(arguments.seed, number)
         program = generate(seed, replace(target.scope(shared), aim=Aim.EVERYTHING))
         module, expectation = program.module, program.expectation
@@ -55,7 +54,7 @@ def main() -> int:
         if not expectation.inputs.count:
             counts["without a safe input"] += 1
             continue
-        job = Job(module, shared.updated(target.restyle(rng, {}, module)), expectation.inputs)
+        job = Job(module, target.restyled(rng, {}, module, [shared])[0], expectation.inputs)
         checked = judge(job, expectation, target.run_checked(job))
         result = judge(job, expectation, target.run([job])[0])
         if checked.verdict.is_failure:

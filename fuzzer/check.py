@@ -1,5 +1,6 @@
 """Runs a program on a target and judges the result; and makes sure of a failure."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
@@ -200,6 +201,12 @@ def confirm(target: Target, result: Result, repeats: int = _REPEATS) -> Result:
         replace(first, counts=result.counts, steps=expectation.steps, repeats=(len(failed), len(runs))),
         expectation,
     )
+
+
+def tries_to_repeat(repeats: tuple[int, int]) -> int:
+    """How many runs will most likely show a failure that has shown k times out of n."""
+    failed, runs = repeats
+    return 1 if failed == runs else math.ceil(2 * runs / max(failed, 1))
 
 
 def own_settings(target: Target, case: Case, pins: Values) -> Settings | None:

@@ -80,9 +80,12 @@ def reduce_failure(
     return result, culprit, reducer.tests
 
 
+def stored_job(target: Target, case: Case) -> Job:
+    assert case.settings is not None
+    return Job(case.module, target.adapt(Settings().updated(case.settings)), case.one_input())
+
+
 def recheck(target: Target, case: Case) -> Result:
     """A stored case under its own settings, confirmed if it fails."""
-    assert case.settings is not None
-    settings = target.adapt(Settings().updated(case.settings))
-    result = check(target, Job(case.module, settings, case.one_input()))
+    result = check(target, stored_job(target, case))
     return confirm(target, result) if result.verdict.is_failure else result

@@ -8,18 +8,16 @@ from fuzzer.check import Result, Summary, check_case, own_settings
 from fuzzer.settings import Values
 from fuzzer.targets.target import Target
 
-_SAMPLES = 24
-_SAMPLED_INSTRUCTIONS = 3000  # a large program gets fewer samples
+_DRAWS = 6
+_SAMPLED_INSTRUCTIONS = 750  # a large program gets fewer draws
 
 
 def search(target: Target, case: Case, pins: Values, baseline: Target | None = None) -> Summary:
     """The case's own settings, then the matrix, then sampled settings; then the same on other inputs."""
     rng, own = Random(case.seed or 0), own_settings(target, case, pins)
-    count = min(_SAMPLES, _SAMPLED_INSTRUCTIONS // case.module.instruction_count) // (
-        1 if target.component == "llvm" else 4
-    )
     matrix = [own] * (own is not None) + target.matrix(pins)
-    matrix += [target.sample(rng, pins).updated(target.restyle(rng, pins, case.module)) for _ in range(count)]
+    for _ in range(min(_DRAWS, _SAMPLED_INSTRUCTIONS // case.module.instruction_count)):
+        matrix += target.restyled(rng, pins, case.module, target.variants(rng, pins))
     results: list[Result] = []
     for attempt in [case, *[replace(case, inputs=None)] * bool(case.inputs and case.inputs.arrays)]:
         results += check_case(

@@ -177,6 +177,9 @@ def arithmetic(f: Function, opcode: str, type_: ElementType, *operands: Value) -
     if type_.is_complex:
         return _complex(f, opcode, *operands)
     opcode = _AS_LOGIC.get(opcode, opcode) if type_ is PRED else opcode
+    if type_ is PRED and f.style.logical_selects and opcode in ("and", "or"):
+        x, y = operands
+        return f.select(x, y, x.like(0)) if opcode == "and" else f.select(x, x.like(1), y)
     if opcode in _PLAIN:
         return f.binary(_PLAIN[opcode], operands[0], operands[1])
     return INTEGER[opcode](f, type_.is_signed, *operands)

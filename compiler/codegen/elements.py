@@ -51,6 +51,8 @@ class Elements:
         return self.at(i, Index(i.dims, tuple(coordinates)))
 
     def _emit(self, i: Instruction, index: Index) -> Element:
+        if index.lanes == 1 and (found := self._in_vector(i, index)):
+            return self.f.lane(self.at(i, found[0]), found[1])
         if source := self.sources.get(i):
             return source(index)
         if is_lanewise(i) and not (index.lanes > 1 and i.operands[0].type.is_complex):
@@ -60,6 +62,24 @@ class Elements:
         if i.opcode not in RULES:
             raise UnsupportedError(f"unsupported op: {i.opcode} inside a scalar computation")
         return RULES[i.opcode](self, i, index)
+
+    def _in_vector(self, i: Instruction, index: Index) -> tuple[Index, int] | None:
+        """With explicit vectors, the one that holds an element at a fixed place, and its lane.
+
+        Rearranged elements then come to LLVM as shuffles, and sums as sums of lanes.
+        """
+        lanes = self.f.style.vector_lanes
+        if lanes == 1 or not index.dims or not index.is_fixed:
+            return None
+        if not (i.opcode == "parameter" or is_lanewise(i)) or any(
+            x.type.is_complex for x in (i, *i.operands)
+        ):
+            return None
+        *outer, last = self.loops.coordinates(index)
+        assert isinstance(last, int)
+        first = last - last % lanes
+        fits = first + lanes <= index.dims[-1]
+        return (Index(index.dims, (*outer, first), None, lanes), last - first) if fits else None
 
     def _operand(self, i: Instruction, number: int, index: Index) -> Value:
         operand = i.operands[number]

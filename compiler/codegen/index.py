@@ -19,6 +19,12 @@ class Index(NamedTuple):
     offset: Coordinate | None = None
     lanes: int = 1  # this many consecutive places along the last axis
 
+    @property
+    def is_fixed(self) -> bool:
+        """Whether the place is known while emitting."""
+        parts = (self.offset,) if self.coordinates is None else self.coordinates
+        return all(isinstance(part, int) for part in parts)
+
 
 SCALAR = Index((), ())
 

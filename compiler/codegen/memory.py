@@ -52,11 +52,7 @@ def load_constant(indices: Indices, literal: Array, index: Index) -> Value:
     f = indices.f
     if index.lanes > 1:
         return f.pack([load_constant(indices, literal, one) for one in indices.each_lane(index)])
-    if index.coordinates is None:
-        known = isinstance(index.offset, int)
-    else:
-        known = all(isinstance(coordinate, int) for coordinate in index.coordinates)
-    if known:
+    if index.is_fixed:
         place: Any = (*indices.coordinates(index), ...)
         return literal_element(literal[place])
     if id(literal) not in f.unit.tables:

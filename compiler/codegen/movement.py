@@ -151,8 +151,11 @@ def _same(value: Value) -> Value:
     return value
 
 
-def clamped_start(e: Elements, raw: Value, signed: bool, last: int) -> tuple[Coordinate, Value]:
+def clamped_start(e: Elements, raw: Value, signed: bool, last: int) -> tuple[Coordinate, Truth]:
     """A start index forced into [0, last], and whether it was there already."""
+    if raw.ref.removeprefix("-").isdigit():
+        start = int(raw.ref) if signed else int(raw.ref) % (1 << raw.bits)
+        return min(max(start, 0), last), 0 <= start <= last
     f = e.f
     wide = f.resize(raw, max(raw.bits, f.style.index_bits), signed)
     raised = f.select(f.icmp("slt", wide, 0), wide.like(0), wide) if signed else wide

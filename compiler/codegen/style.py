@@ -14,6 +14,7 @@ class Style:
     test_first: bool = False  # loops test at the top
     index_bits: int = 64
     branches: bool = False  # branches in place of selects
+    logical_selects: bool = False  # `and` and `or` of predicates are selects, as `&&` and `||` become
     expand_intrinsics: bool = False  # min, max, abs and saturating converts are spelt out
     float_minmax: bool = False  # llvm.maximum and llvm.minimum, which old back ends lack
     native_half: bool = False  # f16 converts through LLVM's `half`, not through integer code

@@ -47,7 +47,9 @@ class Bundled:
         tuning = llvm.create_pipeline_tuning_options(options.opt)
         tuning.loop_vectorization = tuning.slp_vectorization = options.opt > 1  # as `opt` does
         builder = llvm.create_pass_builder(self.machine(options), tuning)
-        builder.getModulePassManager().run(module, builder)
+        manager = builder.getModulePassManager()
+        manager.add_verifier()
+        manager.run(module, builder)
         return module
 
     def text(self, module: Handle) -> str:

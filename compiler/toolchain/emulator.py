@@ -58,13 +58,13 @@ def qemu_cpu(options: LlvmOptions) -> str:
 class Emulated:
     """A linked program, in a file that has no name and so cannot be left behind."""
 
-    def __init__(self, objects: Sequence[bytes], helpers: bytes, options: LlvmOptions, arity: int) -> None:
+    def __init__(self, code: bytes, helpers: bytes, options: LlvmOptions, arity: int) -> None:
         # A release's default float ABI shows in the object's header, and the guest must share it.
-        hard_float = options.arch != "riscv64" or bool(objects[0][48] & 0x6)
+        hard_float = options.arch != "riscv64" or bool(code[48] & 0x6)
         runtime = [guest_object(options.arch, hard_float, max(arity, _USUAL_ARITY))]
         runtime += [helpers] if options.arch == "x86_64" == cpus.HOST_ARCH else []
         with ExitStack() as stack:
-            paths = [stack.enter_context(_MemoryFile(code)).path for code in (*runtime, *objects)]
+            paths = [stack.enter_context(_MemoryFile(part)).path for part in (*runtime, code)]
             try:
                 image = run_tool([str(cpus.linker()), "-static", "--threads=1", "-o", "-", *paths])
             except ToolCrashError:

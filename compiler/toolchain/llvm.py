@@ -28,7 +28,8 @@ class Llvm(Protocol):
 
     def parse(self, ir: str, options: LlvmOptions) -> Handle: ...
 
-    def optimize(self, module: Handle, options: LlvmOptions) -> Handle: ...
+    def optimize(self, module: Handle, options: LlvmOptions) -> Handle:
+        """As `opt` does, this aborts if a pass leaves invalid IR."""
 
     def text(self, module: Handle) -> str: ...
 

@@ -7,6 +7,12 @@ from compiler.toolchain import cpus
 from compiler.toolchain.cpus import HOST_ARCH, Execution
 
 NO_PASSES = "none"
+_IMPLIED = {
+    # A forced vector width would otherwise count as leave to reorder strict float sums.
+    "-force-vector-": "-hints-allow-reordering=false",
+    # GlobalISel is incomplete by design: what it cannot select goes to the usual selector.
+    "-global-isel=": "-global-isel-abort=0",
+}
 
 
 @dataclass(frozen=True)
@@ -20,6 +26,7 @@ class LlvmOptions:
     known_length: bool = False  # the compiler is told that length
     own_back_end: bool = True  # if the host cannot run the CPU's code, it is still made, to catch crashes
     flags: tuple[str, ...] = ()
+    expose_poison: bool = False  # after the optimizer, a flag that does not hold changes the result
 
     @property
     def triple(self) -> str:
@@ -41,9 +48,8 @@ class LlvmOptions:
 
     @property
     def all_flags(self) -> tuple[str, ...]:
-        # A forced vector width would otherwise count as leave to reorder strict float sums.
-        forced = any(flag.startswith("-force-vector-") for flag in self.flags)
-        return (*self.flags, "-hints-allow-reordering=false") if forced else self.flags
+        implied = (flag for start, flag in _IMPLIED.items() if any(f.startswith(start) for f in self.flags))
+        return (*self.flags, *implied)
 
     @property
     def execution(self) -> Execution:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
 
+from compiler.toolchain import poison
 from compiler.toolchain.cpus import Execution
 from compiler.toolchain.options import NO_PASSES, LlvmOptions
 from fuzzer.blame import portable
@@ -76,7 +77,8 @@ def _first(count: int, is_wrong: Callable[[int], bool], likely: list[int]) -> in
 
 class _Bisection:
     def __init__(self, target: LlvmTarget, result: Result) -> None:
-        self.target, self.result, self.options = target, result, result.job.settings.llvm
+        self.target, self.result = target, result
+        self.options = replace(result.job.settings.llvm, expose_poison=False)
         self.build = target.build(result.job)
         self.expectation = expect(result.job.module, result.job.inputs, target.freedoms(result.job.settings))
         self.after = cache(self._after)
@@ -94,6 +96,25 @@ class _Bisection:
         )
 
     def _elsewhere(self, ir: str) -> tuple[bool, str]:
+        """With poison exposed, or a pass that relies on a wrong flag would answer for the one that set it."""
+        return self._plainly(poison.expose(ir))
+
+    def _given_to_back_end(self, ir: str) -> str:
+        return poison.expose(ir) if self.result.job.settings.llvm.expose_poison else ir
+
+    def _broken_promise(self, ir: str) -> str:
+        """For IR that is wrong only with its poison exposed, an instruction that makes it so."""
+        if self._plainly(ir)[0]:
+            return ""
+        lines = ir.split("\n")
+        count = _first(
+            len(lines),
+            lambda k: self._plainly("\n".join([poison.expose("\n".join(lines[:k])), *lines[k:]]))[0],
+            [],
+        )
+        return lines[count - 1].strip()
+
+    def _plainly(self, ir: str) -> tuple[bool, str]:
         """Whether the IR is wrong even with a back end that does as little as can be, and which."""
         if not ir:
             return True, "nowhere"
@@ -134,10 +155,15 @@ class _Bisection:
             confirmed = not single.failed and self.elsewhere(single.value)[0]
             outcome = "does the same" if confirmed else "does not: it needs what earlier passes leave cached"
             evidence.append(f"Running {name} alone {outcome}.")
-        return Blame("llvm", name, tuple(evidence), before, after)
+        if promise := self._broken_promise(after):
+            evidence.append(
+                f"The flag on `{promise}` does not hold, so its result is poison, which reaches the "
+                "output. To show it, poison was given another value than the one that the program needs."
+            )
+        return Blame("llvm", name, tuple(evidence), before, after, broken_promise=promise)
 
-    def back_end(self, ir: str) -> Blame:
-        options = replace(self.options, passes=NO_PASSES)
+    def back_end(self, optimized: str) -> Blame:
+        ir, options = self._given_to_back_end(optimized), replace(self.options, passes=NO_PASSES)
         whole = self._run(self.target, ir, _limited(options, _NO_LIMIT), fresh=True)
         passes = _passes(whole.log)
         likely = [k for k, name in enumerate(passes, 1) if name == ISEL][-1:]
@@ -148,7 +174,7 @@ class _Bisection:
         )
         name = passes[limit - 1] if limit else ISEL
         evidence = [
-            f"The optimized IR is right when compiled by {self.elsewhere(ir)[1]}, so the fault is in "
+            f"The optimized IR is right when compiled by {self.elsewhere(optimized)[1]}, so the fault is in "
             "the back end."
         ]
         evidence.append(
@@ -167,7 +193,7 @@ class _Bisection:
     def stopped(self) -> Blame:
         """The compiler itself crashed or hung: in the last pass that it started."""
         in_back_end = self.result.phase == "codegen"
-        ir = self.after(_NO_LIMIT) if in_back_end and self.options.passes != NO_PASSES else self.build.ir
+        ir = self._given_to_back_end(self.after(_NO_LIMIT)) if in_back_end else self.build.ir
         options = replace(self.options, passes=NO_PASSES) if in_back_end else self.options
         passes = _passes(self._run(self.target, ir, _limited(options, _NO_LIMIT), fresh=True).log)
         limit = len(passes)

@@ -21,8 +21,9 @@ _IR_PLUMBING = frozenset(
     "bitcast "
     "memcpy memset assume vscale stepvector".split()
 )
+_FLAGGED = re.compile(r"= (\w+) (?:nuw|nsw|exact|disjoint|nneg|samesign) ")
 _OPERATION = re.compile(
-    r"(?m)^\s+(?:%\S+ = )?(?:tail )?(?:call [^@\n]*@(?:llvm\.)?((?:[a-z_]+\.?)+?)(?=\.(?:nx)?[vifp]\d|"
+    r"(?m)^ +(?:%\S+ = )?(?:tail )?(?:call [^@\n]*@(?:llvm\.)?((?:[a-z_]+\.?)+?)(?=\.(?:nx)?[vifp]\d|"
     r"\()|([a-z]+))(.*)"
 )
 
@@ -37,7 +38,7 @@ def crash_kind(detail: str) -> str:
     return re.sub(r"0x[0-9a-f]+|\d+|(?<=Cannot select).*", "", detail)[:160]
 
 
-def feature(i: Instruction) -> str | None:
+def _feature(i: Instruction) -> str | None:
     if i.opcode in _HLO_PLUMBING or i.opcode in _STAND_INS:
         return None
     if i.opcode != "convert":
@@ -48,14 +49,15 @@ def feature(i: Instruction) -> str | None:
     return "widen" if to.bits > source.bits else "narrow" if to.bits < source.bits else None
 
 
+def features_of(i: Instruction) -> frozenset[str]:
+    """With those of what it calls, other than a reducer of one op."""
+    reduces = OPS[i.opcode].family is Family.REDUCTION
+    inner = (x for c in i.called() if not (reduces and len(c.instructions) <= 3) for x in c.instructions)
+    return frozenset(filter(None, [_feature(i)])).union(*map(features_of, inner))
+
+
 def features(module: Module) -> frozenset[str]:
-    reducers = {
-        c for i in module.all_instructions() if OPS[i.opcode].family is Family.REDUCTION for c in i.called()
-    }
-    simple = {c for c in reducers if len(c.instructions) <= 3}
-    return frozenset(
-        name for c in module.computations if c not in simple for i in c.instructions if (name := feature(i))
-    )
+    return frozenset().union(*map(features_of, module.entry.instructions))
 
 
 def _operations(ir: str) -> frozenset[str]:
@@ -80,8 +82,9 @@ class Cause:
 
     @staticmethod
     def site_of(result: Result, culprit: Blame) -> str:
-        # Where XLA's dumps stop says only which pass last changed this particular program.
-        name = "" if culprit.name.startswith("after-") else culprit.name
+        # Where XLA crashed is known from the crash. Its pass is only inferred, and varies by program.
+        placed = result.verdict is Verdict.CRASH and culprit.component == "xla" and " " in result.detail
+        name = "" if placed or culprit.name.startswith("after-") else culprit.name
         where = [
             result.verdict.value,
             culprit.component,
@@ -96,6 +99,8 @@ class Cause:
         if culprit.component == "llvm" and culprit.after and not culprit.back_end:
             before, after = _operations(culprit.before), _operations(culprit.after)
             effect = {f"-{name}" for name in before - after} | {f"+{name}" for name in after - before}
+        if promise := _FLAGGED.search(culprit.broken_promise):
+            effect = {f"-sound {promise[1]}"}
         return Cause(Cause.site_of(result, culprit), features(result.job.module), frozenset(effect))
 
     @property

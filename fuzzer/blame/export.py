@@ -8,7 +8,7 @@ from typing import Any
 
 import jinja2
 
-from compiler.toolchain import cpus, installs
+from compiler.toolchain import cpus, installs, poison
 from compiler.toolchain.cpus import HOST_ARCH, Execution
 from compiler.toolchain.emulator import qemu_cpu
 from compiler.toolchain.options import NO_PASSES, LlvmOptions, for_target
@@ -76,8 +76,10 @@ def _llvm_files(d: Diagnosis, job: Job) -> dict[str, str]:
     runs = d.verdict is Verdict.WRONG or bool(d.culprit.after)
     emulated = options.execution is Execution.EMULATED
     data_layout = re.search(r'target datalayout = "(.*)"', d.culprit.before)
+    exposes = options.expose_poison or bool(d.culprit.broken_promise)
     script = _render(
         "run.sh",
+        exposes=exposes,
         version=re.sub(r"[^\w.+-]", "", d.version),
         release=release_of(d),
         cc="cc" if options.arch == HOST_ARCH else f"{options.arch}-linux-gnu-gcc -static",
@@ -92,6 +94,7 @@ def _llvm_files(d: Diagnosis, job: Job) -> dict[str, str]:
         "run.sh": script,
         "input.ll": for_target(build.ir, options, data_layout[1] if data_layout else ""),
     }
+    files |= {"poison.sed": poison.sed_script()} if exposes else {}
     files |= {"driver.c": _render("driver.c", buffers=buffers, checks=checks)} if runs else {}
     if d.culprit.component == "llvm":
         files |= {

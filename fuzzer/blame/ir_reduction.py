@@ -11,6 +11,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from compiler.toolchain import poison
 from compiler.toolchain.cpus import Execution
 from compiler.toolchain.options import NO_PASSES
 from fuzzer.blame.bisection import alone
@@ -37,6 +38,7 @@ def _test(d: Diagnosis, tools: Path, undefined: int) -> str:
     else:
         arguments = opt_arguments(replace(options, passes=alone(d.culprit.name)), release_of(d))
         step, back_end = f'{opt} {shlex.join(arguments)} "$1" -o out.ll', llc_arguments(plain)
+    step += " && sed -i -E -f poison.sed out.ll" * bool(d.culprit.broken_promise)
     emit = "-relocation-model=pic -filetype=obj -o code.o"
     if d.verdict is Verdict.CRASH:
         phrase = max(re.findall(r"[A-Za-z][A-Za-z ]+[A-Za-z]", crash_kind(d.symptom)), key=len, default="")
@@ -48,7 +50,7 @@ def _test(d: Diagnosis, tools: Path, undefined: int) -> str:
 {step} && sed -i -E 's/ "target-(cpu|features)"="[^"]*"//g' out.ll || exit 1
 {llc} {shlex.join(back_end)} {emit} out.ll || exit 1
 {run}; [ $? = 1 ] || exit 1
-{llc} {shlex.join(llc_arguments(plain))} {emit} "$1" || exit 1
+sed -E -f poison.sed "$1" | {llc} {shlex.join(llc_arguments(plain))} {emit} || exit 1
 {run} || exit 1
 {opt} -passes=sroa,instsimplify,simplifycfg "$1" | {llc} {shlex.join(llc_arguments(plain))} {emit} || exit 1
 {run}"""
@@ -67,6 +69,7 @@ def shrink(d: Diagnosis, folder: Path, tools: Path) -> str | None:
         scratch = Path(name)
         undefined = sum(bool(re.search(r"\b(?:poison|undef)\b", line)) for line in before.splitlines())
         (scratch / "before.ll").write_text(before)
+        (scratch / "poison.sed").write_text(poison.sed_script())
         (scratch / "test.sh").write_text(f"#!/bin/sh\n{_test(d, tools, undefined)}\n")
         (scratch / "test.sh").chmod(0o755)
         passes = [f"--delta-passes={_SAFE},{_CHECKED}"] if d.verdict is Verdict.WRONG else []

@@ -14,9 +14,11 @@ from fuzzer.targets.target import Job
 from fuzzer.targets.xla import XlaTarget
 
 IMPORT = "stablehlo-import"
+_TRIP_COUNTS = "while-loop-trip-count-annotator"  # it only leaves a note, which the run time trusts
 # What replay cannot see, each with the switch that takes it out of the way. The narrowest come first.
 _SWITCHES: tuple[tuple[str, Values], ...] = (
     ("ynn-fusion", {"library_fusions": False}),
+    (_TRIP_COUNTS, {"xla_passes_off": (_TRIP_COUNTS,)}),
     ("llvm", {"opt": 0}),
     ("fusion-emitter", {"fusion_emitters": False}),
     ("fusion-emitter", {"xla_passes_off": ("fusion",)}),

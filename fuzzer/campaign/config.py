@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from compiler.errors import UserError
-from fuzzer.campaign.work import Quarry, quarries_for
+from fuzzer.campaign.plan import Quarry, quarries_for
 from fuzzer.settings import LLVM_ONLY, XLA_ONLY, Values, validated
 
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
@@ -29,6 +29,7 @@ class Config(_Table):
     target: Annotated[list[TargetConfig], Field(min_length=1)] = [TargetConfig(name="llvm")]
     settings: dict[str, Any] = {}  # for every target that they apply to
     baseline: str | None = None
+    corpus: Path | None = None
     db: str | None = None
     jobs: Annotated[int, Field(ge=1, le=1024)] | None = None
     scheduler: str | None = None

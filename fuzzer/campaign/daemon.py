@@ -17,6 +17,7 @@ from fuzzer.campaign.config import Config
 from fuzzer.campaign.hunt import Hunt
 from fuzzer.campaign.scheduler import Role, Scheduler
 from fuzzer.campaign.workers import LocalWorkers, Workers
+from fuzzer.corpus import read_corpus
 from fuzzer.store.database import UnavailableError
 from fuzzer.store.jobs import Reach
 from fuzzer.store.models import Kind
@@ -50,10 +51,12 @@ class Daemon:
         quarries, shares = zip(*config.quarries(), strict=True)
         close_targets()
         seed = secrets.randbits(31) if config.seed is None else config.seed
+        corpus = read_corpus(config.corpus, _log.warning) if config.corpus else []
         identity = (
             [(q.target, sorted(q.pins.items()), q.baseline) for q in quarries],
             config.seed,
             config.programs,
+            corpus,
         )
         role = Role(
             "daemon",
@@ -64,7 +67,7 @@ class Daemon:
             patient=True,
         )
         programs = math.inf if config.programs is None else config.programs
-        return Daemon(Hunt(quarries, seed, programs=programs), role, config.watch_seconds)
+        return Daemon(Hunt(quarries, seed, programs=programs, corpus=corpus), role, config.watch_seconds)
 
     def stop(self) -> None:
         """Tasks under way are dropped, not hurried: they are stored, and will be done in full."""

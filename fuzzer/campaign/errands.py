@@ -12,8 +12,9 @@ from tempfile import TemporaryDirectory
 
 from compiler.errors import UserError
 from compiler.toolchain import installs
-from fuzzer.campaign import work
-from fuzzer.campaign.work import Failure, Quarry, StopSignal, Triage, TriageDone, never
+from fuzzer.campaign.plan import Quarry
+from fuzzer.campaign.triage import Triage, TriageDone, triage
+from fuzzer.campaign.work import Failure, StopSignal, never
 from fuzzer.case import Case, CaseFile, from_file, serialize
 from fuzzer.check import Verdict, check_each
 from fuzzer.diagnose import Diagnosis, recheck
@@ -106,8 +107,8 @@ def examine(upload: Upload, should_stop: StopSignal = never) -> Examined:
         tried = f"{len(summary.results)} checks on {target.name} {target.version} found no failure."
         return Examined(worst.verdict, f"{tried}\n{worst.describe()}".strip())
     file = serialize(worst.case(target, case.seed))
-    failure = Failure(Quarry(upload.spec), worst.verdict, file, worst.describe(), worst.repeats)
-    done = work.triage(Triage(failure), should_stop)
+    failure = Failure(Quarry(upload.spec), worst.verdict, file, worst.describe(), worst.repeats, worst.ours)
+    done = triage(Triage(failure), should_stop)
     if (d := done.diagnosis) is None:
         return Examined(Verdict.INCONCLUSIVE, f"A {worst.verdict} did not repeat.")
     detail = (

@@ -5,9 +5,9 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
+from fuzzer.campaign.plan import Quarry
 from fuzzer.campaign.scheduler import Role, Scheduler
 from fuzzer.campaign.stats import Stats
-from fuzzer.campaign.work import Quarry
 from fuzzer.campaign.workers import Workers
 from fuzzer.store.jobs import Reach
 from fuzzer.store.models import Kind
@@ -22,6 +22,8 @@ class Hunt:
     seed: int
     seconds: float = math.inf
     programs: float = math.inf
+    cpu_seconds: float = math.inf
+    corpus: Sequence[str] = ()
     stats: Stats = field(default_factory=Stats)
     findings: dict[int, float] = field(default_factory=dict)  # those hit, with the CPU time of the first hit
     new: set[int] = field(default_factory=set)  # with those that were thought fixed

@@ -18,11 +18,14 @@ from typing import TYPE_CHECKING, Any
 
 from compiler.errors import UserError
 from fuzzer.campaign import errands, work
+from fuzzer.campaign.plan import Batch, program_seed
 from fuzzer.campaign.process import OverdueError
 from fuzzer.campaign.shares import Shares
 from fuzzer.campaign.stats import Stats
-from fuzzer.campaign.work import Batch, BatchDone, Triage, TriageDone
+from fuzzer.campaign.triage import REDUCTION_SECONDS, Triage, TriageDone, triage
+from fuzzer.campaign.work import BatchDone
 from fuzzer.campaign.workers import Workers
+from fuzzer.corpus import pieces_for
 from fuzzer.store.database import UnavailableError
 from fuzzer.store.filing import Filed
 from fuzzer.store.jobs import ATTEMPTS, Reach, failure_of, upload_of
@@ -35,8 +38,8 @@ if TYPE_CHECKING:
 BATCH = 32
 # Up to this share of the CPU, even a failure that a known finding explains is reduced, in case it is
 # another bug after all.
-TRIAGE_SHARE = 0.25
-_REDUCTION_SECONDS, _LAST_REDUCTION_SECONDS = 120, 20
+TRIAGE_SHARE = 0.1
+_LAST_REDUCTION_SECONDS = 20
 _UPLOAD_SECONDS = 600
 _STUDY_WEIGHT = 0.02  # studies can wait: only a server shows them, and it does them too
 _BEAT_SECONDS, _TICK_SECONDS, _LONGEST_PAUSE = 5, 0.25, 30
@@ -91,13 +94,16 @@ class Scheduler:
         if not self.store.beat(self.campaign, self.workers.count, jobs):
             _log.warning("another process has resumed this campaign", extra={"campaign": self.campaign})
             self._running = {future: task for future, task in self._running.items() if task.job}
-            self.hunt.seed = work.program_seed(self.hunt.seed, -1)
+            self.hunt.seed = program_seed(self.hunt.seed, -1)
             self._enrol()
         self._beaten = time.monotonic()
 
     def _has_batch(self) -> bool:
         more = bool(self._gaps) or self._next_batch * BATCH < self.hunt.programs
-        return bool(self.hunt.quarries) and more and time.time() < self._deadline
+        return bool(self.hunt.quarries) and more and self._seconds_left() > 0
+
+    def _seconds_left(self) -> float:
+        return min(self._deadline - time.time(), self.hunt.cpu_seconds - self.hunt.stats.cpu_seconds)
 
     def _start_batch(self) -> None:
         hunt, quarries = self.hunt, range(len(self.hunt.quarries))
@@ -105,7 +111,8 @@ class Scheduler:
         self._next_batch = max(self._next_batch, number + 1)
         quarry = self._quarries.choose(quarries) if self.role.shares else number % len(quarries)
         count = int(min(BATCH, hunt.programs - number * BATCH))
-        batch = Batch(hunt.quarries[quarry], hunt.seed, number * BATCH, count, self._deadline)
+        pieces = pieces_for(hunt.corpus, hunt.seed, number * BATCH)
+        batch = Batch(hunt.quarries[quarry], hunt.seed, number * BATCH, count, self._deadline, pieces)
         self._running[self.workers.submit(work.hunt, batch)] = _Running(
             _HUNT, partial(self._save_batch, number), partial(self._retry_batch, number), quarry=quarry
         )
@@ -125,9 +132,9 @@ class Scheduler:
             _log.error("a batch was skipped", extra={"seed": self.hunt.seed, "first": number * BATCH})
 
     def _triage(self, job: StoredJob) -> Triage:
-        stats, left = self.hunt.stats, self._deadline - time.time()
+        stats, left = self.hunt.stats, self._seconds_left()
         thrifty = left <= 0 or stats.triage_seconds > TRIAGE_SHARE * stats.cpu_seconds
-        seconds = min(max(left, 0) + _LAST_REDUCTION_SECONDS, _REDUCTION_SECONDS)
+        seconds = min(max(left, 0) + _LAST_REDUCTION_SECONDS, REDUCTION_SECONDS)
         return Triage(failure_of(job), self.store.causes(job.spec, only_silenced=not thrifty), seconds)
 
     def _note(self, filed: Filed | None) -> None:
@@ -146,7 +153,7 @@ class Scheduler:
     def _submit(self, job: StoredJob) -> tuple[Future[Any], Callable[[Any], None]]:
         store, submit = self.store, self.workers.submit
         if job.kind == Kind.REDUCE:
-            return submit(work.triage, self._triage(job)), partial(self._save_reduction, job)
+            return submit(triage, self._triage(job)), partial(self._save_reduction, job)
         if job.kind == Kind.UPLOAD:
             future = submit(errands.examine, errands.Upload(job.spec, upload_of(job)), _UPLOAD_SECONDS)
             return future, lambda done: self._note(store.finish_upload(job.id, done))

@@ -27,6 +27,10 @@ AllOps = Annotated[
     bool,
     Option("--all-ops", help="Weigh every op and type about equally, not toward the target's weak spots."),
 ]
+Corpus = Annotated[
+    Path | None,
+    Option(metavar="DIR", help="Make programs by mutating and splicing the HLO in this folder."),
+]
 SchedulerAddress = Annotated[
     str | None,
     Option("--scheduler", metavar="ADDRESS", help="Work on this Dask cluster, not on this machine."),
@@ -44,8 +48,9 @@ def _progress(hunt: "Hunt") -> str:
 
 def run(
     time: Annotated[
-        str | None, Option(help="How long to hunt: 90s, 10m, 2h. 60s unless --programs is given.")
+        str | None, Option(help="How long to hunt: 90s, 10m, 2h. 60s unless there is another limit.")
     ] = None,
+    cpu_time: Annotated[str | None, Option(help="How much CPU time to use, over all processes.")] = None,
     programs: Annotated[int | None, Option(min=0, help="How many programs to check.")] = None,
     seed: o.Seed = None,
     jobs: o.Jobs = None,
@@ -56,6 +61,7 @@ def run(
         FailOn, Option(help="Which findings give exit status 1. Muted ones never do.")
     ] = FailOn.ANY,
     all_ops: AllOps = False,
+    corpus: Corpus = None,
     opt: o.Opt = None,
     arch: o.Arch = None,
     cpu: o.Cpu = None,
@@ -67,11 +73,12 @@ def run(
 ) -> None:
     """Hunt, then print the findings."""
     from fuzzer.campaign.hunt import Hunt
-    from fuzzer.campaign.work import quarries_for
+    from fuzzer.campaign.plan import quarries_for
     from fuzzer.campaign.workers import open_workers
+    from fuzzer.corpus import read_corpus
     from fuzzer.store.store import Store, summary
 
-    seconds = o.seconds_from(time) if time else 60 if programs is None else math.inf
+    seconds = o.seconds_from(time) if time else 60 if programs is None and not cpu_time else math.inf
     quarries = quarries_for(
         target or ["llvm"], o.pins_from(opt, arch, cpu, features, flags, assignments), baseline, all_ops
     )
@@ -80,6 +87,8 @@ def run(
         secrets.randbits(31) if seed is None else seed,
         seconds,
         math.inf if programs is None else programs,
+        o.seconds_from(cpu_time) if cpu_time else math.inf,
+        read_corpus(corpus, display.note) if corpus else (),
     )
     store, workers, before = Store(db), open_workers(jobs, scheduler), 0.0
     try:
@@ -134,16 +143,19 @@ def gen(
     ] = None,
     target: Annotated[str, Option(help="Generate what a hunt on this target would.")] = "llvm",
     all_ops: AllOps = False,
+    corpus: Corpus = None,
     assignments: o.Assignments = None,
     json: o.Json = False,
 ) -> None:
     """Write programs, each with one input, without running them."""
     from dataclasses import replace
 
-    from fuzzer.campaign.work import program_seed
+    from compiler.hlo.parser import parse
+    from fuzzer.campaign.plan import program_seed
     from fuzzer.case import Case, serialize, write_files
+    from fuzzer.corpus import pieces_for, read_corpus
     from fuzzer.generate.policy import Aim
-    from fuzzer.generate.program import generate
+    from fuzzer.generate.program import generate, splice
     from fuzzer.settings import Settings
     from fuzzer.targets.registry import open_target
 
@@ -151,9 +163,12 @@ def gen(
     scope = open_target(target).scope(
         Settings().updated(o.pins_from(None, None, None, None, None, assignments))
     )
+    scope = replace(scope, aim=Aim.EVERYTHING) if all_ops else scope
+    texts = read_corpus(corpus, display.note) if corpus else []
     for number in range(count):
+        pieces = [parse(text) for text in pieces_for(texts, first, number)]
         own_seed = program_seed(first, number)
-        program = generate(own_seed, replace(scope, aim=Aim.EVERYTHING) if all_ops else scope)
+        program = splice(own_seed, scope, pieces) if pieces else generate(own_seed, scope)
         inputs = program.expectation.inputs
         case = Case(program.module, inputs.take([0]) if inputs.count else None, seed=own_seed)
         record = {"seed": own_seed, "instructions": program.module.instruction_count}

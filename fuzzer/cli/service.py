@@ -9,7 +9,7 @@ from typer import Argument, Exit, Option
 
 from fuzzer.cli import display
 from fuzzer.cli import options as o
-from fuzzer.cli.hunting import FailOn, SchedulerAddress
+from fuzzer.cli.hunting import Corpus, FailOn, SchedulerAddress
 
 _HOST = "The address to listen on. Any but loopback needs FUZZ_TOKEN."
 
@@ -21,6 +21,7 @@ def daemon(
         list[float] | None, Option(help="One for each --target: its weight in the time spent hunting.")
     ] = None,
     baseline: o.Baseline = None,
+    corpus: Corpus = None,
     jobs: o.Jobs = None,
     scheduler: SchedulerAddress = None,
     seed: o.Seed = None,
@@ -57,6 +58,7 @@ def daemon(
         share or (),
         o.pins_from(opt, arch, cpu, features, flags, assignments),
         baseline=baseline,
+        corpus=corpus,
         jobs=jobs,
         scheduler=scheduler,
         seed=seed,

@@ -235,10 +235,12 @@ class Draft:
 
     def grow(self, instructions: int) -> None:
         name = None
-        for _ in range(_ATTEMPTS * instructions):
+        for _ in range(_ATTEMPTS * max(instructions - len(self.kept) + 1, 3)):
             if len(self.kept) >= instructions and self.ends[-1].operands:
                 return
             x = self.rng.choice(self.pool) if self.chance(self.policy.branching) else self.ends[-1]
+            if x.shape.size < 2 and self.chance(self.policy.returning):
+                x = self.rng.choice([y for y in self.pool if y.shape.size > 1] or [x])
             name, new = self.step(x, name=name if self.chance(self.policy.repetition) else None)
             if not (new and self.accept(new)):
                 name = None

@@ -52,10 +52,15 @@ _MOVES = {
     "select": (7, 4, 3),
     "extreme": (5, 5, 3),
     "clamp": (2, 4, 2),
-    "reinterpret": (1.5, 1.5, 3),
+    "reinterpret": (3, 1.5, 3),
     "reduce_precision": (0.1, 0.5, 1.5),
     "complex_parts": (0.5, 2, 4),
-    "alternate_lanes": (6, 0.5, 1),
+    "alternate_lanes": (7, 0.5, 1),
+    "shuffle": (8, 0.7, 1),
+    "odd_lanes": (4, 0.3, 0.5),
+    "lane_constants": (7, 1, 1),
+    "promoted": (7, 0.6, 0.5),
+    "as_mask": (4, 1, 0.5),
     "work_per_part": (4, 0.7, 1),
     "saturate": (2, 0.4, 0.5),
     "rotate": (1.2, 0.2, 0.5),
@@ -95,6 +100,7 @@ _MOVES = {
     "solve": (0.02, 0.3, 2),
     "batch_norm": (0.02, 0.3, 2),
     "loop": (1.2, 2.5, 2),
+    "sweep": (1.5, 0.3, 0.5),
     "conditional": (0.3, 1, 1.5),
     "call": (0.05, 0.4, 1.5),
     "scan": (0.4, 0.3, 1),
@@ -113,40 +119,16 @@ _TYPES = {
     " ".join(name for name in TYPES if name.startswith(("f8", "f4"))): (0.03, 0.15, 1),
 }
 _SHAPES = {
-    "lanes": (10, 2, 2),  # what fills one or two vectors
+    "lanes": (15, 2, 2),  # what fills one or two vectors
     "loop": (8, 1.5, 1),  # trip counts around a multiple of a vector's width
-    "pairs": (3, 1, 1),  # a short minor dimension
-    "small": (2, 10, 8),
+    "pairs": (2, 1, 1),  # a short minor dimension
+    "small": (1, 10, 8),
     "large": (0, 1.2, 0.05),  # where XLA hands over to other kernels
     "scalar": (0.1, 0.7, 0.5),
     "empty": (0, 0.1, 0.25),
 }
-_LANES = (2, 2, 3, 4, 4, 4, 4, 5, 6, 7, 8, 8, 8, 8, 12, 16, 16, 16)
-_TRIPS = (
-    15,
-    17,
-    24,
-    31,
-    32,
-    33,
-    48,
-    63,
-    64,
-    64,
-    65,
-    67,
-    96,
-    100,
-    127,
-    128,
-    128,
-    129,
-    200,
-    255,
-    256,
-    257,
-    300,
-)
+_LANES = (2, 2, 3, 4, 4, 4, 4, 5, 6, 7, 8, 8, 8, 8, 12, 16, 16, 16, 32)
+_TRIPS = (15, 17, 24, 31, 32, 33, 48, 63, 64, 64, 65, 67, 96, 100, 127, 128, 128, 129, 200, 255, 256, 257)
 _LARGE = ((4096,), (64, 64), (65, 67), (3, 2048), (4100, 3), (16, 16, 17), (128, 40), (33000,), (2, 64, 64))
 _INSTRUCTIONS = ((7, 17), (2, 13), (3, 16))
 F = Flavour
@@ -180,12 +162,13 @@ class Policy:
     partners: Mapping[str, float]  # where an op's other operands come from
     constants: Mapping[str, float]
     branching: float  # the chance of building on an older value than the last
+    returning: float  # the same, when the last has been reduced to one element
     repetition: float  # the chance of making the same move again
     constant_arguments: float  # the chance that what would be a parameter is a constant
     layouts: float  # the chance of an unusual layout
 
     @staticmethod
-    def draw(rng: Random, scope: Scope) -> "Policy":
+    def draw(rng: Random, scope: Scope, dims: Dims | None = None) -> "Policy":
         column, for_xla = list(Aim).index(scope.aim), scope.aim is Aim.XLA
 
         def swarm(weights: Mapping[T, float], keep: float) -> dict[T, float]:
@@ -202,7 +185,8 @@ class Policy:
             for name in names.split()
             if name not in scope.without_types
         }
-        dims = _dims(rng, weighted(rng, {kind: weights[column] for kind, weights in _SHAPES.items()}))
+        if dims is None:
+            dims = _dims(rng, weighted(rng, {kind: weights[column] for kind, weights in _SHAPES.items()}))
         size = max(math.prod(dims), 1)
         count = min(max(_ELEMENTS // size, 2 if size > _ELEMENTS else 8), 32)
         f = scope.freedoms
@@ -219,6 +203,7 @@ class Policy:
             partners=swarm({"relative": 4 + 3 * for_xla, "any": 4, "parameter": 3, "constant": 6}, 0.85),
             constants=swarm({"splat": 8, "observed": 2, "periodic": 2, "each": 2.5, "one_differs": 1}, 0.8),
             branching=rng.choice((0.0, 0.0, 0.08, 0.25)),
+            returning=0.8 if scope.aim is Aim.LLVM else 0.3,
             repetition=rng.choice((0.0, 0.15, 0.4)),
             constant_arguments=rng.choice((0, 0, 0, 0, 0.5, 1) if scope.aim is not Aim.LLVM else (0,)),
             layouts=rng.choice((0, 0, 0, 0.4)) * (not for_xla),

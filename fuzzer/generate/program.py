@@ -1,5 +1,6 @@
 """From a seed to a program, its inputs, and what it may give on them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from random import Random
 
@@ -12,6 +13,7 @@ from compiler.hlo.shape import Shape
 from compiler.hlo.types import F32
 from fuzzer.generate import moves  # noqa: F401  (registers them)
 from fuzzer.generate.draft import Draft
+from fuzzer.generate.graft import graft, joint, retyped
 from fuzzer.generate.policy import Policy, Scope
 from fuzzer.oracle.judge import Expectation, Inputs
 
@@ -51,10 +53,33 @@ def finish(g: Draft, name: str) -> Program:
     return Program(Module(name, entry), Expectation.of(g.oracle, inputs, results))
 
 
+def _name(seed: int) -> str:
+    return f"seed_{seed}".replace("-", "_")
+
+
 def generate(seed: int, scope: Scope = Scope()) -> Program:  # noqa: B008
     rng = Random(seed)
     g = Draft(rng, Policy.draw(rng, scope))
     with np.errstate(all="ignore"):
         g.start(g.argument(Shape(g.type() or F32, g.policy.dims)))
         g.grow(g.policy.instructions)
-        return finish(g, f"seed_{seed}".replace("-", "_"))
+        return finish(g, _name(seed))
+
+
+def splice(seed: int, scope: Scope, pieces: Sequence[Module]) -> Program:
+    """One or two pieces of other programs, mutated, with a little new work around them."""
+    rng = Random(seed)
+    chosen = rng.choices(pieces, k=rng.choice((1, 1, 2)))
+    policy = Policy.draw(rng, scope, joint(chosen[0]).dims)
+    largest = max(leaf.size for piece in chosen for i in piece.entry.live for leaf in i.shape.leaves())
+    g = Draft(rng, replace(policy, largest=max(policy.largest, largest)))
+    with np.errstate(all="ignore"):
+        chosen = [retyped(g, piece) for piece in chosen]
+        first = joint(chosen[0]).shape
+        g.start(g.argument(first.with_type(F32) if first.type.name in scope.without_types else first))
+        for piece in chosen:
+            if g.chance(0.3):
+                g.grow(len(g.kept) + 1)
+            graft(g, g.ends[-1], piece)
+        g.grow(len(g.kept) + rng.choice((0, 0, 1, 3)))
+        return finish(g, _name(seed))

@@ -22,7 +22,7 @@ from fuzzer import arrays
 from fuzzer.blame.blame import Blame, blame
 from fuzzer.blame.cause import crash_kind
 from fuzzer.case import Case, serialize, sidecar_path, write_files
-from fuzzer.check import Result, Verdict, check, confirm, passes_on
+from fuzzer.check import Result, Verdict, check, confirm, passes_on, tries_to_repeat
 from fuzzer.generate.inputs import choose_inputs
 from fuzzer.oracle.judge import Inputs
 from fuzzer.reduce.edit import Editor, Proposal
@@ -55,8 +55,9 @@ class SameFailure:
         self._targets, self._original, self._culprit = targets, original, culprit
         self._pins, self._baseline = pins, baseline
         self.width = len(targets)
-        failed, runs = original.repeats
-        self._tries = 1 if failed == runs else math.ceil(2 * runs / max(failed, 1))
+        self._tries = tries_to_repeat(original.repeats)
+        # Most of a hang's candidates hang too, and `same_cause` has more patience.
+        self._patience = 0.25 if original.verdict is Verdict.TIMEOUT else 1
         self._steps = _STEPS + 2 * original.steps
 
     def _alike(self, result: Result) -> bool:
@@ -73,7 +74,7 @@ class SameFailure:
                 joined = [np.concatenate(pair) for pair in zip(job.inputs.arrays, more.arrays, strict=True)]
                 job = replace(job, inputs=Inputs(joined, 1 + more.count))
         for _ in range(self._tries):
-            result = check(self._targets[slot], job, steps=self._steps)
+            result = check(self._targets[slot], job, patience=self._patience, steps=self._steps)
             if self._alike(result):
                 return replace(result.job, inputs=result.job.inputs.take([0]))
         return None

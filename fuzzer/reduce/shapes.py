@@ -11,7 +11,7 @@ import numpy as np
 from compiler.hlo import attributes
 from compiler.hlo import builder as b
 from compiler.hlo.attributes import Padding, Range, Window
-from compiler.hlo.ir import Computation, Instruction
+from compiler.hlo.ir import Computation, Instruction, Module
 from compiler.hlo.ops import OPS, Family
 from compiler.hlo.ops.table import REQUIRED, RESULT
 from compiler.hlo.rewrite import with_callees
@@ -19,8 +19,10 @@ from compiler.hlo.shape import Dims, Shape, flatten, pick
 from compiler.hlo.types import Array, ElementType, Kind, type_of
 from compiler.interpreter.context import Value
 from compiler.interpreter.conversion import convert
+from fuzzer.oracle.judge import Inputs
 from fuzzer.reduce.edit import Editor, Proposal
 from fuzzer.reduce.order import TYPE_ORDER
+from fuzzer.settings import Settings
 from fuzzer.targets.target import Job
 
 Attrs = dict[str, Any]
@@ -144,12 +146,28 @@ def _one_size(old: int, axis: int | None, new: int, size: int, at: int) -> int:
     return new if size == old and axis in (None, at) else size
 
 
+def _capping(cap: int) -> Change:
+    return _resizing(lambda size, _: min(size, cap))
+
+
+def _changed(module: Module, change: Change) -> Module:
+    return rebuilt(Editor(Job(module, Settings(), Inputs([], 0))), change).module
+
+
+def capped(module: Module, cap: int) -> Module:
+    return _changed(module, _capping(cap))
+
+
+def retyped(module: Module, old: ElementType, new: ElementType) -> Module:
+    return _changed(module, Change(partial(_retyped, old, new)))
+
+
 def sizes(e: Editor) -> Iterator[Proposal]:
     """Dimensions of one size are taken to be linked; failing that, those at one place too."""
     places = {(size, axis - s.rank) for s in _arrays(e) for axis, size in enumerate(s.dims) if size > 1}
     distinct = sorted({size for size, _ in places}, reverse=True)
     for cap in (2, 4, 16) if len(distinct) > 1 else ():
-        yield partial(rebuilt, e, _resizing(partial(lambda cap, size, _: min(size, cap), cap)))
+        yield partial(rebuilt, e, _capping(cap))
     if len(distinct) > 1:
         yield partial(
             rebuilt, e, _resizing(lambda size, _: size // 2 if size > 2 and size % 2 == 0 else size)

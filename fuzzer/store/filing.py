@@ -6,7 +6,8 @@ from sqlalchemy import delete, func, select, update
 from sqlalchemy.orm import Session
 
 from fuzzer.blame.cause import closest
-from fuzzer.campaign.work import Failure, TriageDone
+from fuzzer.campaign.triage import TriageDone
+from fuzzer.campaign.work import Failure
 from fuzzer.case import from_file
 from fuzzer.diagnose import Diagnosis
 from fuzzer.store.codec import encode

@@ -9,7 +9,8 @@ from sqlalchemy.orm import Session, undefer
 
 from compiler.errors import UserError
 from fuzzer.campaign.errands import Examined, Retested, Studied
-from fuzzer.campaign.work import Failure, TriageDone
+from fuzzer.campaign.triage import TriageDone
+from fuzzer.campaign.work import Failure
 from fuzzer.case import CaseFile
 from fuzzer.store.codec import decode, encode, with_tuples
 from fuzzer.store.database import Database, NotFoundError, existing

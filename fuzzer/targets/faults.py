@@ -26,7 +26,10 @@ class Fault:
     count: int = 1  # of matches to replace, or 0 for all
 
     def apply(self, ir: str) -> str:
-        return re.sub(self.pattern.replace("<V>", r"<\d+ x \w+>"), self.replacement, ir, count=self.count)
+        """To each function, since programs share a module."""
+        pattern = re.compile(self.pattern.replace("<V>", r"<\d+ x \w+>"))
+        functions = re.split(r"(?m)^(?=define )", ir)
+        return "".join(pattern.sub(self.replacement, text, self.count) for text in functions)
 
 
 def _one_lane(match: re.Match[str]) -> str:

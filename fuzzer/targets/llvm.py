@@ -11,6 +11,7 @@ from typing import Any
 from compiler.codegen.emitter import Emitted, emit
 from compiler.codegen.style import Style
 from compiler.errors import UnsupportedError, UserError
+from compiler.hlo.cost import operations
 from compiler.hlo.ir import Module
 from compiler.hlo.types import Array
 from compiler.passes import pipeline
@@ -24,7 +25,7 @@ from fuzzer import llvm_flags
 from fuzzer.generate.policy import Aim, Scope
 from fuzzer.oracle.freedoms import FAST_MATH, Freedoms
 from fuzzer.settings import LLVM_ONLY, XLA_ONLY, Settings, Values
-from fuzzer.targets import llvm_settings
+from fuzzer.targets import llvm_sampling, llvm_settings
 from fuzzer.targets.hlo_faults import planted_in_passes
 from fuzzer.targets.sandbox.client import Reply, Sandbox
 from fuzzer.targets.target import Ending, Job, Outcome, Target, died
@@ -57,22 +58,8 @@ class Build:
     work: int  # roughly, the operations in one run
 
 
-def _work(module: Module) -> int:
-    def each(opcode: str, sizes: list[int]) -> int:
-        return max(sizes) * (
-            min(sizes)
-            if opcode in ("dot", "convolution")
-            else 64
-            if opcode in ("sort", "reduce-window")
-            else 1
-        )
-
-    return sum(each(i.opcode, [x.shape.size for x in (i, *i.operands)]) for i in module.all_instructions())
-
-
 class LlvmTarget(Target):
     component = "llvm"
-    variants = 4
 
     def __init__(self, spec: str, install: Install = Install(), faults: Sequence[str] = ()) -> None:  # noqa: B008
         self.spec, self.install = spec, install
@@ -81,7 +68,7 @@ class LlvmTarget(Target):
         self.after_pass = planted_in_passes(faults)
         self.sandbox = Sandbox(_DRIVER, (install, tuple(faults), helpers_ir()), _MEMORY)
         self._clean = LlvmTarget("llvm") if install.folder or faults else self
-        self.compile = lru_cache(maxsize=80)(self._compile)
+        self.compile = lru_cache(maxsize=160)(self._compile)
         self._optimize = lru_cache(maxsize=80)(self._optimize_uncached)
         self._accepts = lru_cache(maxsize=None)(self._probe)
 
@@ -191,14 +178,16 @@ class LlvmTarget(Target):
     def matrix(self, pins: Values) -> list[Settings]:
         return llvm_settings.matrix(self, pins)
 
-    def sample(self, rng: Random, pins: Values) -> Settings:
-        return llvm_settings.sample(self, rng, pins)
+    def variants(self, rng: Random, pins: Values) -> list[Settings]:
+        return llvm_sampling.variants(self, rng, pins)
 
-    def restyle(self, rng: Random, pins: Values, module: Module) -> Values:
-        return llvm_settings.sample_style(self, rng, pins, module)
+    def restyled(
+        self, rng: Random, pins: Values, module: Module, variants: Sequence[Settings]
+    ) -> list[Settings]:
+        return llvm_sampling.restyled(self, rng, pins, module, variants)
 
     def together(self, settings: Settings) -> int:
-        return 32 if self._batches(settings.llvm) else 4
+        return 32 if self._starts_programs(settings.llvm) else 16
 
     def how_it_ran(self, settings: Settings) -> str:
         return _HOW_IT_RAN[settings.llvm.execution]
@@ -207,7 +196,7 @@ class LlvmTarget(Target):
         yield from settings.simpler()
         yield from llvm_settings.plainer_machines(settings)
 
-    def _batches(self, options: LlvmOptions) -> bool:
+    def _starts_programs(self, options: LlvmOptions) -> bool:
         return self.uses_tools or options.execution is Execution.EMULATED
 
     def _optimize_uncached(self, module: Module, disabled: frozenset[str]) -> Module:
@@ -218,10 +207,19 @@ class LlvmTarget(Target):
     ) -> Emitted:
         return emit(self._optimize(module, disabled), style, checked)
 
+    def lines(self, module: Module, settings: Settings) -> int:
+        """Of its IR; 0 if there is none, which a check will then report."""
+        try:
+            return self.compile(module, settings.hlo.disabled, settings.style, False).ir.count("\n")
+        except Exception:
+            return 0
+
     def build(self, job: Job, checked: bool = False) -> Build:
         emitted = self.compile(job.module, job.settings.hlo.disabled, job.settings.style, checked)
         layout = FrameLayout.of(emitted.buffers)
-        return Build(emitted.ir, layout, layout.pack(job.inputs.arrays, job.inputs.count), _work(job.module))
+        return Build(
+            emitted.ir, layout, layout.pack(job.inputs.arrays, job.inputs.count), operations(job.module)
+        )
 
     def show(self, ir: str, options: LlvmOptions, stage: str, fresh: bool = False) -> Reply:
         """`stage` is "ir", "assembly" or "object"."""
@@ -240,8 +238,7 @@ class LlvmTarget(Target):
             if isinstance(built, Outcome):
                 outcomes[number] = built
             else:
-                key = options if self._batches(options) and not fresh else number
-                groups.setdefault(key, []).append((number, built))
+                groups.setdefault(number if fresh else options, []).append((number, built))
         for group in groups.values():
             numbers, builds = zip(*group, strict=True)
             options = jobs[numbers[0]].settings.llvm
@@ -269,7 +266,8 @@ class LlvmTarget(Target):
         self, builds: Sequence[Build], options: LlvmOptions, fresh: bool = False, patience: float = 1
     ) -> list[Outcome]:
         emulated = options.execution is Execution.EMULATED
-        names = [f"entry{k}" for k in range(len(builds))] if self._batches(options) else ["entry"]
+        # Setting LLVM up for a module costs as much as a small program does, so programs share one.
+        names = [f"entry{k}" for k in range(len(builds))] if len(builds) > 1 or emulated else ["entry"]
         modules = [b.ir.replace("@entry", f"@{name}") for b, name in zip(builds, names, strict=True)]
         calls = [
             Call(name, b.layout.offsets, b.layout.bytes, b.frames.tobytes())
@@ -278,7 +276,7 @@ class LlvmTarget(Target):
         work = sum(b.work * len(b.frames) for b in builds)
         seconds = (
             patience * _compile_seconds(*modules),
-            patience * (1 + work * 2e-8) * (4 if emulated else 1),
+            patience * (1 + work * 5e-8) * (4 if emulated else 1),
         )
         key = () if self.uses_tools else options.all_flags
         request = (options.all_flags, options, modules, calls, seconds)
@@ -290,16 +288,15 @@ class LlvmTarget(Target):
             return [Outcome(Ending.RAN, results, damage, log=reply.log) for results, damage in unpacked]
         if len(builds) == 1:
             return [failure(reply)]
-        half = len(builds) // 2  # until the failure is one job's alone
-        return [
-            o
-            for part in (builds[:half], builds[half:])
-            for o in self.run_builds(part, options, fresh, patience)
-        ]
+        # The failure must become one job's alone. Halves save on starting programs, but a hang would
+        # use up the time limit at every level.
+        size = (len(builds) + 1) // 2 if self._starts_programs(options) and not reply.timed_out else 1
+        parts = (builds[start : start + size] for start in range(0, len(builds), size))
+        return [outcome for part in parts for outcome in self.run_builds(part, options, fresh, patience)]
 
 
 def _compile_seconds(*modules: str) -> float:
-    return 3 + sum(ir.count("\n") for ir in modules) * 0.002
+    return 1.5 + sum(ir.count("\n") for ir in modules) * 0.002
 
 
 def failure(reply: Reply) -> Outcome:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from compiler.toolchain import cpus
+from compiler.toolchain import cpus, poison
 from compiler.toolchain.bundled import VERSION, Bundled
 from compiler.toolchain.cpus import Execution
 from compiler.toolchain.emulator import Emulated
@@ -32,8 +32,8 @@ class Driver:
         bundled, plain = Bundled(), LlvmOptions(opt=0)
         self._llvm, self._helpers = llvm, bundled.emit(bundled.parse(helpers_ir, plain), plain)
         self._jit = Jit(self._helpers)
-        self._merges = isinstance(llvm, Tools)
-        if not self._merges:  # what LLVM sets up on first use is then shared by every child
+        self._uses_tools = isinstance(llvm, Tools)
+        if not self._uses_tools:  # what LLVM sets up on first use is then shared by every child
             self._code(lambda *_: None, _WARM_UP, LlvmOptions(), 0)
 
     def start(self, _: Enter, flags: tuple[str, ...]) -> None:
@@ -48,7 +48,10 @@ class Driver:
     def _optimized(self, enter: Enter, ir: str, options: LlvmOptions, seconds: float) -> Handle:
         enter("optimize", seconds)
         module = self._llvm.parse(ir, options)
-        return module if options.passes == NO_PASSES else self._llvm.optimize(module, options)
+        module = module if options.passes == NO_PASSES else self._llvm.optimize(module, options)
+        if options.expose_poison and (exposed := poison.expose(text := self._llvm.text(module))) != text:
+            return self._llvm.parse(exposed, options)
+        return module
 
     def _code(self, enter: Enter, ir: str, options: LlvmOptions, seconds: float) -> bytes:
         module = self._optimized(enter, ir, options, seconds)
@@ -78,17 +81,16 @@ class Driver:
         seconds: tuple[float, float],
     ) -> list[bytes]:
         """Each module defines its call's entry. Tools take their flags with each request."""
-        if self._merges:
+        if self._uses_tools:
             self._llvm.set_flags(flags)
-            modules = [_merged(modules)] if len(modules) > 1 else modules
-        objects = [self._code(enter, ir, options, seconds[0]) for ir in modules]
+        code = self._code(enter, _merged(modules) if len(modules) > 1 else modules[0], options, seconds[0])
         enter("link", 60)
         if options.execution is Execution.EMULATED:
-            program = Emulated(objects, self._helpers, options, max(len(call.offsets) for call in calls))
+            program = Emulated(code, self._helpers, options, max(len(call.offsets) for call in calls))
             enter("run", seconds[1])
             return program.run(calls)
-        assert options.arch == cpus.HOST_ARCH and len(objects) == 1
-        library = self._jit.load(objects[0], [call.entry for call in calls])
+        assert options.arch == cpus.HOST_ARCH
+        library = self._jit.load(code, [call.entry for call in calls])
         enter("run", seconds[1])
         return [self._jit.run(library, call) for call in calls]
 

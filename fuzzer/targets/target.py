@@ -79,7 +79,6 @@ class Target(ABC):
     name: str  # as a case gives it: no path
     component: str  # "llvm" or "xla"
     sandbox: Sandbox
-    variants = 1  # settings that a hunt checks each program under
 
     @property
     @abstractmethod
@@ -118,12 +117,14 @@ class Target(ABC):
         """What `check` sweeps."""
 
     @abstractmethod
-    def sample(self, rng: Random, pins: Values) -> Settings:
-        """The settings that a batch of programs shares."""
+    def variants(self, rng: Random, pins: Values) -> list[Settings]:
+        """What a hunt checks each program of a batch under. They all grant the same freedoms."""
 
-    def restyle(self, rng: Random, pins: Values, module: Module) -> Values:
-        """The settings that are drawn anew for each program."""
-        return {}
+    def restyled(
+        self, rng: Random, pins: Values, module: Module, variants: Sequence[Settings]
+    ) -> list[Settings]:
+        """The variants, with the settings that are drawn anew for each program."""
+        return list(variants)
 
     def require_runnable(self, settings: Settings) -> None:  # noqa: B027
         """Raises UserError, with advice, if this machine lacks something to run such code."""

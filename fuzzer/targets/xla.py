@@ -212,19 +212,18 @@ class XlaTarget(Target):
         ]
         return list(dict.fromkeys(self.resolve(pins, values) for values in sweep))
 
-    def sample(self, rng: Random, pins: Values) -> Settings:
+    def variants(self, rng: Random, pins: Values) -> list[Settings]:
         isas = {"": 12, "SSE4_2": 1, "AVX": 0.5} if cpus.HOST_ARCH == "x86_64" else {"": 1}
-        return self.resolve(pins, {"max_isa": weighted(rng, isas)})
-
-    def restyle(self, rng: Random, pins: Values, module: Module) -> Values:
         values = {
-            "opt": weighted(rng, {3: 5, 2: 2, 1: 1, 0: 3}),
+            "max_isa": weighted(rng, isas),
+            "opt": weighted(rng, {3: 4, 2: 2, 1: 1, 0: 4}),
             "hide_constants": rng.random() < 0.6,
             "vector_width": weighted(rng, {0: 8, 128: 1, 512: 1}),
             "excess_precision": rng.random() < 0.8,
             "library_fusions": rng.random() < 0.9,
+            "fusion_emitters": rng.random() < 0.8,
         }
-        return {name: pins.get(name, value) for name, value in values.items()}
+        return [self.resolve(pins, values)]
 
     def options(self, settings: Settings) -> tuple[tuple[str, ...], dict[str, Any]]:
         """What goes in XLA_FLAGS, and what is given with the compile, as far as this release takes them."""

@@ -6,10 +6,14 @@ from compiler.hlo import builder as b
 from compiler.hlo.ir import Computation, Instruction
 from compiler.hlo.shape import Shape
 from compiler.hlo.term import Term
-from compiler.hlo.types import PRED, S32
+from compiler.hlo.types import PRED, S32, S64, Kind
 from compiler.passes.op_expander import put, take
 from fuzzer.generate.draft import Draft, move
+from fuzzer.generate.moves.elementwise import one_of
 from fuzzer.generate.moves.indexing import indices
+
+_LONGEST_SWEEP = 70  # the reference runs each trip in Python
+_JOINS = "add add subtract multiply xor maximum minimum"
 
 
 def _worked(g: Draft, x: Instruction) -> Instruction:
@@ -75,6 +79,67 @@ def loop(g: Draft, x: Instruction) -> Instruction:
         "body": g.body("body", [start], body),
     }
     return b.element(b.make("while", start, **computations), g.rng.choice((1, 1, 1, 1, 2, 0)))
+
+
+@move(Kind.INTEGER | Kind.FLOAT, rank=1)
+def sweep(g: Draft, x: Instruction) -> Instruction | None:
+    """A loop over single elements, as C has them: it updates an array in place at some distance from
+    where it reads, carries a value along, and may stop at the first element that passes a test."""
+    size, type_ = x.shape.size, g.rng.choice((S32, S32, S64, g.index_type()))
+    if not 8 <= size <= min(_LONGEST_SWEEP, type_.highest):
+        return None
+    flat, stride = b.reshape(x, [size]), g.rng.choice((1, 1, 1, 2, 3))
+    distance = g.rng.choice((0, 0, 1, 2, 3, 4, 5, 8, 16)) % (size // 2)
+    offsets, trips = g.rng.sample((0, distance), 2), (size - 1 - distance) // stride + 1
+    backward, searches = g.chance(0.2), g.chance(0.25)
+    arrays = flat, g.partner(flat)
+    start = b.make("tuple", b.scalar(0, type_), g.partner(x, Shape(x.type)), *arrays)
+
+    def place(k: Instruction, offset: int) -> Instruction:
+        steps = Term(k).like(trips - 1) - Term(k) if backward else Term(k)
+        scaled = steps * stride if stride > 1 else steps
+        return (scaled + offset if offset else scaled).i
+
+    def read(array: Instruction, at: Instruction) -> Instruction:
+        return b.reshape(take(array, 0, at), ())
+
+    def condition(state: Instruction) -> Instruction:
+        k, _, whole, _ = b.elements(state)
+        going = Term(k).compare("LT", trips)
+        if searches:
+            wanted = g.constant(Shape(x.type), x)
+            going &= Term(b.compare(g.rng.choice(("NE", "NE", "NE", "LE")), read(whole, k), wanted))
+        return going.i
+
+    def body(inner: Draft, state: Instruction) -> Instruction:
+        k, carried, whole, other = parts = b.elements(state)
+        inner.adopt(parts[:2], inner.value(state)[:2])
+        inner.start(element := read(other if searches else whole, place(k, offsets[0])))
+        if not searches:
+            inner.start(beside := read(other, k))
+            new = inner.varied(one_of(inner, element, _JOINS, g.rng.choice((beside, beside, carried))))
+            whole = put(whole, 0, place(k, offsets[1]), b.reshape(new, [1]))
+            element = g.rng.choice((element, new, beside))
+        following = (
+            element,
+            one_of(inner, carried, _JOINS, element),
+            b.make(
+                "select", inner.predicate(element), g.rng.choice((element, b.convert(k, x.type))), carried
+            ),
+            inner.varied(carried),
+        )
+        return b.make("tuple", (Term(k) + 1).i, g.rng.choice(following), whole, other)
+
+    loop_ = b.make(
+        "while",
+        start,
+        condition=b.computation("condition", [start.shape], condition),
+        body=g.body("body", [start], body),
+    )
+    k, carried, whole, _ = b.elements(loop_)
+    if searches:
+        return b.make("add", b.convert(k, x.type), carried) if g.chance(0.5) else k
+    return b.make("add", whole, b.broadcast(carried, whole.dims)) if g.chance(0.5) else whole
 
 
 @move()

@@ -21,14 +21,14 @@ def _defined_on(kind: Kind, opcodes: str) -> list[str]:
     return [opcode for opcode in opcodes.split() if kind in OPS[opcode].kinds]
 
 
-def one_of(g: Draft, x: Instruction, opcodes: str) -> Instruction:
+def one_of(g: Draft, x: Instruction, opcodes: str, other: Instruction | None = None) -> Instruction:
     """Any of the space-separated ops that the op table defines on the type of `x`."""
     opcode = g.rng.choice(_defined_on(x.type.kind, opcodes))
     if opcode in _POSITIVE_DOMAIN and x.type.is_float and g.chance(0.8):
         x = b.make("abs", x)
     if OPS[opcode].arity == 1:
         return b.make(opcode, x)
-    y = g.partner(x)
+    y = other or g.partner(x)
     return b.make(opcode, *((x, y) if g.chance(0.75) else (y, x)))
 
 

@@ -1,15 +1,12 @@
 """Patterns that optimizers recognize, and near misses of them."""
 
-import numpy as np
-
 from compiler.hlo import builder as b
-from compiler.hlo.attributes import Padding
 from compiler.hlo.ir import Instruction
-from compiler.hlo.shape import Shape
+from compiler.hlo.ops.elementwise import DIRECTIONS
 from compiler.hlo.term import Term
 from compiler.hlo.types import PRED, ElementType, Kind, integer_type
 from fuzzer.generate.draft import Draft, move
-from fuzzer.generate.moves.elementwise import shift_amount
+from fuzzer.generate.moves.elementwise import SHIFTS, one_of, shift_amount
 
 
 def nearly(g: Draft, number: int) -> int:
@@ -24,38 +21,6 @@ def wider(g: Draft, type_: ElementType) -> ElementType:
 
 def _number(x: Term, number: int) -> Term:
     return x.like(number % (1 << 64) if number > 0 else max(number, -(1 << 63)))
-
-
-@move(rank=1)
-def alternate_lanes(g: Draft, x: Instruction) -> Instruction:
-    """Neighbouring elements get different work."""
-    period = g.rng.choice((2, 2, 2, 3, 4, 8))
-    pattern = [True, False] if period == 2 else [g.chance(0.5) for _ in range(period)]
-    if x.shape.size > 512 or g.chance(0.15):
-        position = Term(b.iota(x.shape.with_type(g.index_type()), x.shape.rank - 1))
-        mask = position.op("remainder", period).compare("EQ", 0).i
-    else:
-        mask = b.constant(np.resize(np.array(pattern), x.dims))
-    first = g.varied(x, g.rng.choice((1, 1, 2)))
-    return b.make(
-        "select", mask, first, x if g.chance(0.2) else g.varied(x if g.chance(0.8) else g.partner(x))
-    )
-
-
-@move(rank=1)
-def work_per_part(g: Draft, x: Instruction) -> Instruction | None:
-    """Pieces of the last axis get different work, and may change places."""
-    axis, size = x.shape.rank - 1, x.dims[-1]
-    if size < 2:
-        return None
-    cuts = (
-        [size // 2]
-        if g.chance(0.4)
-        else sorted(g.rng.sample(range(1, size), min(size - 1, g.rng.randint(1, 3))))
-    )
-    parts = [b.slice_axis(x, axis, *ends) for ends in zip([0, *cuts], [*cuts, size], strict=True)]
-    parts = [g.varied(parts[k], g.rng.choice((0, 1, 1, 2))) for k in g.shuffled(len(parts), 0.3)]
-    return b.make("concatenate", *parts, dimensions=(axis,))
 
 
 @move(Kind.INTEGER, scalar=True)
@@ -104,6 +69,49 @@ def widened(g: Draft, x: Instruction) -> Instruction:
     else:
         result = Term(g.varied(a.op(g.rng.choice(("add", "subtract", "multiply")), y).i, form - 1))
     return result.to(x.type).i
+
+
+@move(Kind.BITS, scalar=True)
+def promoted(g: Draft, x: Instruction) -> Instruction:
+    """As C computes: narrow values of either sign meet in a wide type, and the result is cut back.
+
+    Optimizers then work out how few bits would have done, so constants lie near those widths.
+    """
+    wide = integer_type(64 if x.type.bits >= 32 else g.rng.choice((16, 32, 32, 32, 64)), g.chance(0.7))
+
+    def narrow() -> ElementType:
+        return g.type(Kind.BITS, lambda t: t.bits < wide.bits) or x.type
+
+    def operand() -> Instruction:
+        if g.chance(0.6):
+            return b.convert(g.partner(x, x.shape.with_type(narrow())), wide)
+        limit = g.rng.choice((1, -1)) << g.rng.choice((0, 1, 7, 8, 15, 16, 31, 32))
+        return g.small_constant(x.shape.with_type(wide), limit - 2, limit + 1)
+
+    y = b.convert(x, wide)
+    for _ in range(g.rng.choice((1, 2, 2, 3))):
+        form = g.rng.random()
+        if form < 0.65:
+            opcodes = "add subtract multiply and or xor maximum minimum maximum minimum abs divide remainder"
+            y = one_of(g, y, opcodes, operand())
+        elif form < 0.85:
+            y = b.make(g.rng.choice(SHIFTS), y, shift_amount(g, y))
+        else:
+            test = b.compare(g.rng.choice(DIRECTIONS), y, other := operand())
+            y = b.convert(test, wide) if g.chance(0.5) else b.make("select", test, other, y)
+    return y if g.chance(0.2) else b.convert(y, x.type if g.chance(0.5) else narrow())
+
+
+@move(Kind.ORDERED, scalar=True)
+def as_mask(g: Draft, x: Instruction) -> Instruction:
+    """Tests that are combined, and then used as all ones or as a count."""
+    test = g.predicate(x)
+    for _ in range(g.rng.randrange(3)):
+        test = b.make(g.rng.choice(("and", "and", "or", "or", "xor")), test, g.predicate(x))
+    if g.chance(0.4):
+        return test if x.type is PRED else b.make("select", test, x, g.partner(x))
+    ones = Term(test).to(x.type if x.type.is_integer and g.chance(0.5) else g.index_type())
+    return (-ones if g.chance(0.6) else ones).i
 
 
 @move(Kind.INTEGER | Kind.FLOAT, scalar=True)
@@ -161,48 +169,3 @@ def with_position(g: Draft, x: Instruction) -> Instruction:
     return b.make(
         g.rng.choice(("add", "add", "multiply", "subtract", "maximum")), x, b.convert(position, x.type)
     )
-
-
-def _combine(g: Draft, x: Instruction, y: Instruction) -> Instruction:
-    opcodes = ("add", "subtract", "multiply") + ("maximum", "minimum") * (not x.type.is_complex)
-    return b.make(g.rng.choice(("and", "or", "xor") if x.type is PRED else opcodes), x, y)
-
-
-@move(rank=1)
-def reuse_element(g: Draft, x: Instruction) -> Instruction | None:
-    """One lane of a value is also used by itself."""
-    axis, source = g.rng.randrange(x.shape.rank), g.rng.choice([x, *(y for y in g.pool if y.dims == x.dims)])
-    if x.shape.size == 0:
-        return None
-    at = g.rng.choice((0, x.dims[axis] - 1, g.rng.randrange(x.dims[axis])))
-    lane = b.convert(g.varied(b.slice_axis(source, axis, at, at + 1), g.rng.randrange(2)), x.type)
-    if g.chance(0.4):
-        return lane
-    return _combine(g, x, b.spread(lane, x, tuple(a for a in range(x.shape.rank) if a != axis)))
-
-
-@move(rank=1)
-def neighbours(g: Draft, x: Instruction) -> Instruction | None:
-    """Each element meets another of the same array."""
-    axis, form = x.shape.rank - 1 if g.chance(0.8) else 0, g.rng.randrange(4)
-    size, step = x.dims[axis], g.rng.choice((1, 1, 2, 3, 4))
-    if size <= step:
-        return None
-    if form == 0:
-        stride = step + 1
-        end = size // stride * stride
-        return _combine(g, *(b.slice_axis(x, axis, k, end, stride) for k in g.rng.sample(range(stride), 2)))
-    head, tail = b.slice_axis(x, axis, 0, size - step), b.slice_axis(x, axis, step, size)
-    if form == 1:
-        return _combine(g, head, tail)
-    if form == 2:
-        return _combine(g, x, b.make("concatenate", tail, b.slice_axis(x, axis, 0, step), dimensions=(axis,)))
-    padding = tuple(Padding(step * (a == axis), -step * (a == axis)) for a in range(x.shape.rank))
-    return _combine(g, x, b.make("pad", x, g.partner(x, Shape(x.type)), padding=padding))
-
-
-@move(rank=1)
-def interleave(g: Draft, x: Instruction) -> Instruction:
-    parts = [x, *(g.varied(x) if g.chance(0.6) else g.partner(x) for _ in range(g.rng.choice((1, 1, 2, 3))))]
-    columns = [b.reshape(part, (*x.dims, 1)) for part in parts]
-    return b.make("concatenate", *columns, dimensions=(x.shape.rank,))

@@ -14,6 +14,7 @@ from fuzzer.case import Case
 from fuzzer.generate.program import generate
 from fuzzer.generate.strategies import EVERYTHING
 from fuzzer.stages import Compilation
+from fuzzer.targets.llvm_sampling import sample_style
 from fuzzer.targets.registry import open_target
 from fuzzer.targets.target import Job
 
@@ -39,7 +40,7 @@ def built(folder, count, triple=None, **pins):
         program = generate(rng.getrandbits(60), EVERYTHING)
         if not program.expectation.can_judge:
             continue
-        style = {"opt": rng.randrange(4), **target.restyle(rng, pins, program.module)}
+        style = {"opt": rng.randrange(4), **sample_style(target, rng, pins, program.module)}
         interface = Interface(CppClass.parse(f"P{len(jobs)}"), *(rng.random() < 0.2 for _ in range(2)))
         compilation = Compilation(Case(program.module), "llvm", {**pins, **style}, triple, interface)
         for suffix, data in zip("ho", build_class(compilation, Names.of(program.module)), strict=True):

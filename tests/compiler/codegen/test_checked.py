@@ -84,7 +84,7 @@ def test_every_style_is_defined_and_right(program):
     target, rng = open_target("llvm"), Random(program.module.name)
     job = Job(
         program.module,
-        target.resolve({}).updated(target.restyle(rng, {}, program.module)),
+        target.restyled(rng, {}, program.module, [target.resolve({})])[0],
         program.expectation.inputs,
     )
     result = judge(job, program.expectation, target.run_checked(job))

@@ -9,7 +9,7 @@ import pytest
 
 from benchmarks.service_rig import POSTGRES_TOOLS, Postgres
 from fuzzer.campaign.errands import Upload, examine
-from fuzzer.campaign.work import TriageDone
+from fuzzer.campaign.triage import TriageDone
 from fuzzer.case import CaseFile
 from fuzzer.store.filing import file_failure
 from fuzzer.store.store import Store

@@ -2,8 +2,9 @@ from dataclasses import replace
 
 import pytest
 
+from fuzzer.campaign.plan import Quarry
 from fuzzer.campaign.stats import Stats
-from fuzzer.campaign.work import BatchDone, Quarry
+from fuzzer.campaign.work import BatchDone
 from fuzzer.generate.policy import Aim
 from fuzzer.store import jobs
 from fuzzer.store.jobs import BusyError, Reach, failure_of

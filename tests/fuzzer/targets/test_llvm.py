@@ -148,7 +148,9 @@ def test_settings_that_llvm_would_ignore_are_refused(pins, message):
 def test_sampling_keeps_to_pins_and_listed_flags():
     target, rng = open_target("llvm"), Random(0)
     assert llvm_flags.FLAGS.keys() <= target.flag_names
-    samples = [target.sample(rng, {"opt": 2, "flags": ("-slp-threshold=3",)}).llvm for _ in range(100)]
+    samples = [
+        s.llvm for _ in range(25) for s in target.variants(rng, {"opt": 2, "flags": ("-slp-threshold=3",)})
+    ]
     assert {s.opt for s in samples} == {2} and len({s.flags for s in samples}) > 50
     for sample in samples:
         assert [flag for flag in sample.flags if "slp-threshold" in flag] == ["-slp-threshold=3"]

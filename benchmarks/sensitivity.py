@@ -1,0 +1,60 @@
+"""The CPU time that a hunt takes to catch each planted fault: python -m benchmarks.sensitivity
+
+One hunt carries all the faults that are still at large. A fault is caught when a failing case also
+fails with that fault alone, and passes with none. It is charged all the hunt's checking so far.
+"""
+
+import argparse
+import itertools
+import sys
+
+from fuzzer.campaign.plan import Batch, Quarry
+from fuzzer.campaign.scheduler import BATCH
+from fuzzer.campaign.work import hunt
+from fuzzer.case import from_file
+from fuzzer.check import check
+from fuzzer.diagnose import stored_job
+from fuzzer.targets.faults import FAULTS
+from fuzzer.targets.registry import open_target
+
+
+def times_to_catch(seed: int, limit: float) -> dict[str, float]:
+    caught: dict[str, float] = {}
+    seconds = 0.0
+    for first in itertools.count(0, BATCH):
+        at_large = [name for name in FAULTS if name not in caught]
+        if not at_large:
+            break
+        spec = f"planted:{'+'.join(at_large)}"
+        done = hunt(Batch(Quarry(spec, baseline="llvm"), seed, first, BATCH))
+        # Without the confirming, nearly all of which is on account of other faults.
+        seconds += done.stats.own_seconds + done.stats.target_seconds
+        if seconds > limit:
+            break
+        for failure, name in itertools.product(done.failures, at_large):
+            target = open_target(f"planted:{name}")
+            if (
+                name not in caught
+                and check(target, stored_job(target, from_file(failure.case))).verdict.is_failure
+            ):
+                caught[name] = seconds
+        for name in caught.keys() & at_large:
+            open_target(f"planted:{name}").close()
+            open_target(spec).close()
+    return caught
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--seconds", type=float, default=60)
+    arguments = parser.parse_args()
+    caught = times_to_catch(arguments.seed, arguments.seconds)
+    for name, fault in FAULTS.items():
+        print(f"{name:20} {fault.kind:28}", f"{caught[name]:.0f} s" if name in caught else "survives")
+    print(f"{len(caught)} of {len(FAULTS)} caught within {arguments.seconds:.0f} CPU seconds")
+    return int(len(caught) < 0.95 * len(FAULTS))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,90 @@
+"""What a hunt checks: which programs, under which settings."""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from random import Random
+from typing import NamedTuple
+
+from compiler.hlo.parser import parse
+from fuzzer.generate.policy import Aim
+from fuzzer.generate.program import Program, generate, splice
+from fuzzer.settings import LLVM_ONLY, XLA_ONLY, Values
+from fuzzer.targets.registry import open_target
+from fuzzer.targets.target import Job, Target
+
+
+def program_seed(seed: int, number: int) -> int:
+    """The first program of a hunt has the hunt's seed. Hunts with different seeds share no others."""
+    return int.from_bytes(hashlib.sha256(f"{seed} {number}".encode()).digest()[:7]) if number else seed
+
+
+@dataclass(frozen=True)
+class Quarry:
+    """What is being hunted."""
+
+    target: str
+    pins: Values = field(default_factory=dict)
+    baseline: str | None = None
+    aim: Aim | None = None  # in place of the target's own
+
+
+def quarries_for(
+    specs: Sequence[str], pins: Values, baseline: str | None = None, all_ops: bool = False
+) -> list[Quarry]:
+    """Raises UserError now for whatever would stop a worker later.
+
+    With targets of both kinds, each takes the pins that apply to it.
+    """
+    targets = [open_target(spec) for spec in specs]
+    mixed, quarries = len({target.component for target in targets}) > 1, []
+    for target in targets:
+        foreign = (LLVM_ONLY if target.component == "xla" else XLA_ONLY) if mixed else frozenset()
+        own = {name: value for name, value in pins.items() if name not in foreign}
+        target.require_runnable(target.resolve(own))
+        quarries.append(
+            Quarry(
+                target.spec, own, baseline and open_target(baseline).spec, Aim.EVERYTHING if all_ops else None
+            )
+        )
+    return quarries
+
+
+@dataclass(frozen=True)
+class Batch:
+    quarry: Quarry
+    seed: int
+    first: int  # the number of its first program in the hunt
+    count: int
+    deadline: float = float("inf")  # by time.time()
+    pieces: Sequence[str] = ()  # of the user's corpus, to make the programs from
+
+
+class Planned(NamedTuple):
+    seed: int
+    program: Program
+    jobs: Sequence[Job]  # none if no input is safe to run
+
+
+def plan(target: Target, batch: Batch) -> Iterator[list[Planned]]:
+    """In groups that it pays to run in one go.
+
+    Each program is generated and interpreted once, and its IR is reused under several settings.
+    """
+    rng, pins = Random(f"{batch.seed} {batch.first}"), batch.quarry.pins
+    variants = target.variants(rng, pins)
+    scope = target.scope(variants[0])
+    scope = replace(scope, aim=batch.quarry.aim or scope.aim)
+
+    pieces = [parse(text) for text in batch.pieces]
+
+    def planned(number: int) -> Planned:
+        seed = program_seed(batch.seed, number)
+        program = splice(seed, scope, pieces) if pieces else generate(seed, scope)
+        module, inputs = program.module, program.expectation.inputs
+        styled = target.restyled(rng, pins, module, variants) if inputs.count else ()
+        return Planned(seed, program, [Job(module, settings, inputs) for settings in styled])
+
+    numbers, step = range(batch.first, batch.first + batch.count), target.together(variants[0])
+    for start in range(0, len(numbers), step):
+        yield [planned(number) for number in numbers[start : start + step]]
