@@ -23,11 +23,20 @@ def cpu_time(work: Callable[[], object], repeats: int = 3) -> float:
     return min(times)
 
 
-def hunt(*arguments: object) -> dict[str, Any]:
-    """What `fuzz run --json` reports, from an empty database."""
-    with tempfile.TemporaryDirectory() as folder:
-        command = [*FUZZ, "run", "--json", "--fail-on=never", f"--db=sqlite:///{folder}/hunt.db"]
+def hunt(*arguments: object, folder: Path | None = None) -> dict[str, Any]:
+    """What `fuzz run --json` reports, from an empty database: `folder`/hlofuzz.db, if that is to be kept."""
+    with tempfile.TemporaryDirectory() as scratch:
+        command = [*FUZZ, "run", "--json", "--fail-on=never", f"--db={database(folder or Path(scratch))}"]
         return dict(json.loads(subprocess.check_output([*command, *map(str, arguments)])))
+
+
+def database(folder: Path) -> str:
+    return f"sqlite:///{folder.resolve()}/hlofuzz.db"
+
+
+def checking_seconds(done: dict[str, Any]) -> float:
+    """Of a hunt, without its triage."""
+    return float(done["own_seconds"] + done["target_seconds"])
 
 
 def sections(description: str | None, *available: Callable[[], None]) -> None:

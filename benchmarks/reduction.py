@@ -1,22 +1,25 @@
 """Reduction, blame and grouping: python -m benchmarks.reduction [SECTION...]"""
 
 import statistics
+import tempfile
 import time
 from dataclasses import replace
 from pathlib import Path
 from random import Random
 
-from benchmarks.measure import hunt, sections
+from benchmarks.measure import database, hunt, sections
 from compiler.hlo import builder as b
 from compiler.hlo.ir import Computation, Instruction, Module
 from compiler.hlo.rewrite import inline
 from compiler.hlo.types import PRED
 from fuzzer.blame.blame import blame
-from fuzzer.case import Case, load_case
-from fuzzer.check import check_case
-from fuzzer.diagnose import reduce_failure
+from fuzzer.case import Case, from_file, load_case
+from fuzzer.check import check
+from fuzzer.diagnose import reduce_failure, stored_job
 from fuzzer.generate.inputs import choose_inputs
 from fuzzer.oracle.judge import Inputs
+from fuzzer.search import search
+from fuzzer.store.store import Store, diagnosis_of
 from fuzzer.targets.registry import open_target
 
 BUGS = Path(__file__).parent.parent / "tests" / "known_bugs"
@@ -26,7 +29,7 @@ _LLVM = {
     "alternating_lanes": ("llvm:19", {}),
     "sve_widening_sum": ("llvm", {"arch": "aarch64"}),
 }
-_PLANTED = "sign-extend+narrow-shift+zero-extend+reduce-xor+back-end-subtract"
+_PLANTED = "sign-extend+saturating-subtract+zero-extend+reduce-xor+back-end-subtract"
 
 
 def padded(case: Case, count: int, rng: Random) -> Case:
@@ -40,6 +43,8 @@ def padded(case: Case, count: int, rng: Random) -> Case:
         opcode = rng.choice(("negate", "not") if arguments[k].type.is_integer else ("negate",))
         arguments[k] = b.make(opcode, b.make(opcode, arguments[k]))
     x = inline(entry, arguments)
+    if rng.random() < 0.5:  # some bugs need their result stored, not worked on in the same loop
+        x = b.make("opt-barrier", x)
     extra = side = b.parameter(len(arguments), x.shape)
     keeps = (
         ("xor",)
@@ -59,10 +64,10 @@ def padded(case: Case, count: int, rng: Random) -> Case:
 def _reduce(path: Path, spec: str, pins: dict[str, str], count: int) -> float | None:
     """The CPU seconds taken, or None if no padding left the bug firing."""
     target, case = open_target(spec), load_case(path)
-    for attempt in range(6):
+    for attempt in range(8):
         larger = padded(case, count, Random(attempt))
         start = time.process_time() + target.cpu_seconds
-        result = check_case(target, larger, target.matrix(pins), stop_at_failure=True).worst
+        result = search(target, larger, pins).worst
         if result.verdict.is_failure:
             final, culprit, tests = reduce_failure([target], result, blame(target, result), pins)
             seconds = time.process_time() + target.cpu_seconds - start
@@ -96,9 +101,14 @@ def large() -> None:
 
 
 def grouping() -> None:
-    """Five planted faults at once."""
-    for finding in hunt("--target", f"planted:{_PLANTED}", "--programs", 600, "--seed", 1)["findings"]:
-        print(*(f"{key}={finding[key]}" for key in ("id", "verdict", "pass", "instructions", "hits")))
+    """Five planted faults at once. Afterwards, each finding is run with each fault alone."""
+    with tempfile.TemporaryDirectory() as folder:
+        options = f"--target=planted:{_PLANTED}", "--baseline=llvm", "--programs=1600", "--seed=1", "-j1"
+        for row in hunt(*options, folder=Path(folder))["findings"]:
+            case = from_file(diagnosis_of(Store(database(Path(folder))).finding(row["id"])).case)
+            targets = [open_target(f"planted:{name}") for name in _PLANTED.split("+")]
+            shown = [t.spec for t in targets if check(t, stored_job(t, case)).verdict.is_failure]
+            print(*(f"{key}={row[key]}" for key in ("id", "verdict", "pass", "instructions", "hits")), *shown)
 
 
 if __name__ == "__main__":

@@ -4,18 +4,24 @@ import os
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
+import re
 import resource
 import statistics
 import subprocess
+import tempfile
 import time
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 
-from benchmarks.measure import FUZZ, SHARED, cpu_time, hunt, sections
+from benchmarks.measure import FUZZ, SHARED, checking_seconds, cpu_time, hunt, sections
 from compiler.hlo.parser import parse
 from compiler.hlo.pasted import choose_module
 from compiler.interpreter import Interpreter, interpret
+from compiler.toolchain import installs
+from fuzzer.campaign.plan import Batch, Quarry, plan
+from fuzzer.campaign.scheduler import BATCH
 from fuzzer.case import Case, load_case
 from fuzzer.check import check
 from fuzzer.generate.policy import Aim, Scope
@@ -27,12 +33,61 @@ from fuzzer.targets.target import Job, Target
 
 
 def hunting() -> None:
-    done = hunt("--programs", 640, "--seed", 1, "--jobs", 1)
-    seconds = done["own_seconds"] + done["target_seconds"]
+    done = hunt("--programs", 1280, "--seed", 1, "--jobs", 1)
+    seconds = checking_seconds(done)
     print(f"{done['checks'] / done['cpu_seconds']:.1f} checks per CPU second, triage included")
     print(f"{done['checks'] / seconds:.1f} without; {done['own_seconds'] / seconds:.0%} is our code")
     print(f"{done['instructions'] / done['programs']:.1f} instructions a program")
     print(f"{resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss >> 10} MB in the largest process")
+
+
+def targets() -> None:
+    """The same programs through each route to LLVM, under standard pipelines, as the bundled one has."""
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "bin").mkdir()
+        for tool in ("opt", "llc"):  # a folder with no libLLVM
+            Path(folder, "bin", tool).symlink_to(Path(installs.find_release(22).folder, "bin", tool))
+        routes = {
+            "bundled": [],
+            "libLLVM": ["--target=llvm:22"],
+            "opt and llc": [f"--target=llvm:{folder}"],
+            "AArch64": ["--arch=aarch64"],
+            "RISC-V": ["--arch=riscv64"],
+        }
+        done = {
+            name: hunt("--programs=320", "--seed=2", "-j1", "--set=passes=", *x) for name, x in routes.items()
+        }
+    done["XLA"] = hunt("--programs=320", "--seed=2", "-j1", "--target=xla")
+    rates = {name: each["checks"] / checking_seconds(each) for name, each in done.items()}
+    for name, rate in rates.items():
+        print(
+            f"{name}: {rate:.1f} checks per CPU second, {rate / rates['bundled']:.2f} of the bundled; "
+            f"{done[name]['unrepeated']} failures did not repeat alone"
+        )
+
+
+def workers() -> None:
+    """By the clock, so the machine must be otherwise idle."""
+    seconds = []
+    for jobs in (1, 2):
+        start = time.perf_counter()
+        hunt("--programs=1600", "--seed=3", f"--jobs={jobs}")
+        seconds.append(time.perf_counter() - start)
+    print(f"two workers are {seconds[0] / seconds[1]:.2f} times as fast as one")
+
+
+def vector_code() -> None:
+    """Among a hunt's checks with a standard pipeline at -O2 or -O3 and neither vectorizer switched off."""
+    target, found = open_target("llvm"), []
+    for first in range(0, 100 * BATCH, BATCH):
+        for group in plan(target, Batch(Quarry("llvm"), 4, first, 4)):
+            for job in (job for planned in group for job in planned.jobs):
+                options = job.settings.llvm
+                off = {"-vectorize-loops=false", "-vectorize-slp=false"} & set(options.flags)
+                if options.opt >= 2 and not options.passes and not off:
+                    ir = str(target.show(target.build(job).ir, options, "ir").value)
+                    found.append(bool(re.search(r"<(vscale x )?\d+ x \w+> ", ir)))
+    print(f"{statistics.mean(found):.1%} of {len(found)} checks have vector code")
 
 
 def commands() -> None:
@@ -145,4 +200,16 @@ def oracle() -> None:
 
 
 if __name__ == "__main__":
-    sections(__doc__, hunting, commands, parsing, long_chain, compiling, interpreting, oracle)
+    sections(
+        __doc__,
+        hunting,
+        targets,
+        workers,
+        vector_code,
+        commands,
+        parsing,
+        long_chain,
+        compiling,
+        interpreting,
+        oracle,
+    )

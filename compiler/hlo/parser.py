@@ -27,6 +27,7 @@ _ASSIGNMENT = re.compile(rf"\s*+(ROOT\s++)?{NAME}\s*+=")
 _OPCODE = re.compile(r"\s*+([a-z][\w\-]*+)\s*+\(")
 _BARE_OPERANDS = re.compile(r"([\w.\-%,\s]*+)\)")
 _OPERAND = re.compile(rf"\s*+{NAME}")
+_INDEX = re.compile(r"#([0-9]{1,9})")
 _NUMBER = re.compile(r"\s*+([0-9]{1,9})\s*+\)")
 _FLAT_LITERAL = re.compile(r"([^()]*+)\)")
 _ELEMENT = re.compile(r"\s*+(?:(?=[{(])|[^\s,()]++)")
@@ -106,19 +107,20 @@ class _Parser(Scanner):
         return bool(header[1]), computation
 
     def instruction(self, name: str, scope: dict[str, Instruction]) -> list[Instruction]:
-        """The instruction, after any that an old spelling of it needs."""
+        """The instruction, after any that its spelling leaves out."""
         shape = self.shape()
         written = self.need(_OPCODE, "an op such as add(a, b)")
         opcode, implied = legacy.RENAMED.get(written[1], (written[1], {}))
         op = OPS.get(opcode) or self.fail(f"unknown op {opcode[:60]}", written.start(1))
         attrs: dict[str, Any] = dict(implied)
         operands: tuple[Instruction, ...] = ()
+        unwritten: list[Instruction] = []
         if opcode == "parameter":
             attrs["number"] = int(self.need(_NUMBER, "a parameter number and ')'")[1])
         elif opcode == "constant":
             attrs["literal"] = self.literal(shape)
         else:
-            operands = self.operands(scope)
+            operands = self.operands(scope, unwritten)
         given = self.attributes()
         for attr in op.attrs.values():
             if attr.name in given and attr.name not in attrs:
@@ -132,8 +134,8 @@ class _Parser(Scanner):
         try:
             verify_instruction(instruction)
         except InvalidHloError as error:
-            return legacy.modernize(instruction) or self.fail(str(error), written.start(1))
-        return [instruction]
+            return unwritten + (legacy.modernize(instruction) or self.fail(str(error), written.start(1)))
+        return [*unwritten, instruction]
 
     def annotations(self, op: Op, given: dict[str, tuple[str, int]]) -> tuple[tuple[str, str], ...]:
         # These only order instructions, and would dangle as soon as one is removed.
@@ -156,7 +158,9 @@ class _Parser(Scanner):
             self.fail(f"computation {missing.args[0][:60]} is not defined before this use", at)
         return value
 
-    def operands(self, scope: dict[str, Instruction]) -> tuple[Instruction, ...]:
+    def operands(
+        self, scope: dict[str, Instruction], unwritten: list[Instruction]
+    ) -> tuple[Instruction, ...]:
         start = self.position
         if bare := self.take(_BARE_OPERANDS):
             try:
@@ -171,10 +175,22 @@ class _Parser(Scanner):
             name = self.need(_OPERAND, "an operand's name")
             if name[1] not in scope:
                 self.fail(f"{name[1][:60]} is not defined before this use", name.start())
-            found.append(scope[name[1]])
+            found.append(self.element(name[1], scope, unwritten))
             if shape not in (None, found[-1].shape):
                 self.fail(f"{name[1]} is {found[-1].shape}, not {shape}", name.start())
         return tuple(found)
+
+    def element(self, name: str, scope: dict[str, Instruction], unwritten: list[Instruction]) -> Instruction:
+        """Newer dumps write `t#1` for a get-tuple-element, which is then added to `unwritten`."""
+        while index := self.take(_INDEX):
+            whole, number, name = scope[name], int(index[1]), name + index[0]
+            if number >= len(whole.shape.elements):
+                self.fail(f"{whole.shape} has no element {number}", index.start())
+            if name not in scope:
+                shape = whole.shape.elements[number]
+                scope[name] = Instruction("get-tuple-element", shape, (whole,), {"index": number})
+                unwritten.append(scope[name])
+        return scope[name]
 
     def literal(self, shape: Shape) -> Any:
         start = self.position

@@ -158,15 +158,19 @@ def _scatter(context: Context, i: Instruction, *operands: Array) -> Value:
     return one_or_tuple(combine_at(context, i.attrs["to_apply"], operands[:count], offsets, updates))
 
 
-def selected_offsets(context: Context, i: Instruction, x: Array, backward: bool = False) -> Array:
+def window_offsets(i: Instruction) -> Array:
+    """The elements in each window of a select-and-scatter, with -1 for padding."""
+    return _window_rows(np.arange(math.prod(i.dims)).reshape(1, *i.dims), np.array([-1]), i)
+
+
+def selected_offsets(context: Context, i: Instruction, x: Array) -> Array:
     """The element that each window of a select-and-scatter picks, or -1 if it is all padding."""
-    places = np.arange(math.prod(i.dims)).reshape(1, *i.dims)
-    candidates = _window_rows(places, np.array([-1]), i)
+    candidates = window_offsets(i)
     chosen = np.full((len(x), candidates.shape[1]), -1)
     if x.size == 0:
         return chosen
     flat, rows = x.reshape(len(x), -1), np.arange(len(x))[:, None]
-    for k in range(candidates.shape[2])[:: -1 if backward else 1]:
+    for k in range(candidates.shape[2]):
         candidate = np.broadcast_to(candidates[:, :, k], chosen.shape)
         stays = candidate < 0
         contest = np.nonzero((chosen >= 0) & ~stays)

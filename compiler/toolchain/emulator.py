@@ -71,13 +71,20 @@ class Emulated:
                 raise BadIrError("the code cannot be linked") from None
         self._image, self._options = image, options
 
-    def run(self, calls: Sequence[Call]) -> list[bytes]:
-        options = self._options
+    def run(self, calls: Sequence[Call]) -> list[bytes | None]:
+        """Of several calls, one that ends the emulator gives None, and the rest go to a new one."""
+        options, results = self._options, list[bytes | None]()
         with _MemoryFile(self._image) as program:
             command = [str(cpus.emulator(options.arch)), "-cpu", qemu_cpu(options), program.path]
-            with suppress(BrokenPipeError, EOFError), start_tool(command) as process:
-                return [_exchange(process, call) for call in calls]
-        raise ToolCrashError(process.wait(), "qemu")
+            while len(results) < len(calls):
+                with suppress(BrokenPipeError, EOFError), start_tool(command) as process:
+                    for call in calls[len(results) :]:
+                        results.append(_exchange(process, call))
+                    break
+                if len(calls) == 1:
+                    raise ToolCrashError(process.wait(), "qemu")
+                results.append(None)
+        return results
 
 
 class _MemoryFile:

@@ -99,10 +99,26 @@ define {scalar} @ldexp{suffix}({scalar} %x, i32 %power) #0 {{
 }}"""
 
 
+def runtime_ir(arch: str) -> str:
+    """The least that code needs in order to run with no C library."""
+    machine_code, (*_, exit_) = _SYSTEM_CALLS[arch]
+    code = [f"i8 {byte}" for byte in bytes.fromhex(machine_code)]
+    return f"""
+@trap = internal constant [{len(code)} x i8] [{", ".join(code)}], section ".text.trap", align 4
+
+define internal i64 @system(i64 %n, i64 %a, i64 %b, i64 %c, i64 %d, i64 %e) #0 {{
+  %result = call i64 @trap(i64 %a, i64 %b, i64 %c, i64 %d, i64 %e, i64 0, i64 %n, i64 %n)
+  ret i64 %result
+}}
+define internal void @leave(i64 %status) #0 {{
+  %never = call i64 @system(i64 {exit_}, i64 %status, i64 0, i64 0, i64 0, i64 0)
+  ret void
+}}{_MEMORY}"""
+
+
 def guest_ir(arch: str, arity: int) -> str:
     """Each entry is called with `arity` pointers, and ignores those that it has no use for."""
-    machine_code, (read, write, map_, exit_) = _SYSTEM_CALLS[arch]
-    code = [f"i8 {byte}" for byte in bytes.fromhex(machine_code)]
+    read, write, map_, _ = _SYSTEM_CALLS[arch][1]
     pointers = "".join(
         f"  %at{k} = getelementptr i64, ptr @offsets, i64 {k}\n"
         f"  %offset{k} = load i64, ptr %at{k}\n"
@@ -116,12 +132,6 @@ def guest_ir(arch: str, arity: int) -> str:
 @offsets = internal global [{arity} x i64] zeroinitializer
 @message = internal global [4 x i64] zeroinitializer
 
-@trap = internal constant [{len(code)} x i8] [{", ".join(code)}], section ".text.trap", align 4
-
-define internal i64 @system(i64 %n, i64 %a, i64 %b, i64 %c, i64 %d, i64 %e) #0 {{
-  %result = call i64 @trap(i64 %a, i64 %b, i64 %c, i64 %d, i64 %e, i64 0, i64 %n, i64 %n)
-  ret i64 %result
-}}
 define internal void @transfer(i64 %call, i64 %file, ptr %data, i64 %size) #0 {{
 start:
   %first = ptrtoint ptr %data to i64
@@ -138,7 +148,7 @@ check:
   %done = icmp eq i64 %total, %size
   br i1 %done, label %end, label %step
 exit:
-  %never = call i64 @system(i64 {exit_}, i64 0, i64 0, i64 0, i64 0, i64 0)
+  call void @leave(i64 0)
   br label %end
 end:
   ret void
@@ -185,4 +195,6 @@ reply:
 """
     stubs = [_stub(number, *function) for number, function in enumerate(LIBRARY, 1)]
     declarations = [f"declare extern_weak void {entry}()" for entry in entries]
-    return "\n".join([main, _MEMORY, *stubs, _derived("", "double"), _derived("f", "float"), *declarations])
+    return "\n".join(
+        [main, runtime_ir(arch), *stubs, _derived("", "double"), _derived("f", "float"), *declarations]
+    )

@@ -8,7 +8,7 @@ from functools import cache
 from compiler.toolchain import poison
 from compiler.toolchain.cpus import Execution
 from compiler.toolchain.options import NO_PASSES, LlvmOptions
-from fuzzer.blame import portable
+from fuzzer.blame import operations, portable
 from fuzzer.blame.culprit import Blame
 from fuzzer.check import Result, Verdict, judge
 from fuzzer.oracle.judge import expect
@@ -182,13 +182,20 @@ class _Bisection:
             if limit
             else "It goes wrong with every optional back-end pass off."
         )
+        needs = tuple(
+            opcode
+            for opcode in operations.vector_opcodes(ir)
+            if not self._fails(self._run(self.target, operations.by_lanes(ir, opcode), options))
+        )
+        if needs:
+            evidence.append(f"It is right if any one of these is done lane by lane: {', '.join(needs)}.")
         if options.execution is Execution.EMULATED:
             evidence.append(
                 "The code ran under qemu, which runs the -O0 build correctly. Confirm it on hardware."
             )
         shown = options.on_host() if options.execution is Execution.RETARGETED else options
         assembly = self.target.show(ir, shown, "assembly").value or b""
-        return Blame("llvm", name, tuple(evidence), ir, assembly.decode(), back_end=True)
+        return Blame("llvm", name, tuple(evidence), ir, assembly.decode(), back_end=True, needs=needs)
 
     def stopped(self) -> Blame:
         """The compiler itself crashed or hung: in the last pass that it started."""

@@ -7,6 +7,7 @@ from typing import Any
 
 from compiler.hlo.ir import Instruction, Module
 from compiler.hlo.ops import OPS, Family
+from fuzzer.blame import operations
 from fuzzer.blame.culprit import Blame
 from fuzzer.check import Result, Verdict
 
@@ -16,16 +17,15 @@ _HLO_PLUMBING = frozenset(
 )
 # What the reducer puts where any op will do.
 _STAND_INS = frozenset(("add", "negate"))
-_IR_PLUMBING = frozenset(
-    "load store getelementptr phi br ret insertelement extractelement shufflevector alloca freeze call "
-    "bitcast "
-    "memcpy memset assume vscale stepvector".split()
-)
-_FLAGGED = re.compile(r"= (\w+) (?:nuw|nsw|exact|disjoint|nneg|samesign) ")
-_OPERATION = re.compile(
-    r"(?m)^ +(?:%\S+ = )?(?:tail )?(?:call [^@\n]*@(?:llvm\.)?((?:[a-z_]+\.?)+?)(?=\.(?:nx)?[vifp]\d|"
-    r"\()|([a-z]+))(.*)"
-)
+# Half of all reduced cases need these, so they tell few bugs apart.
+_WEAK = frozenset(("widen", "narrow"))
+# Ops that LLVM sees as much the same.
+_KIN = {
+    **dict.fromkeys(("dot", "convolution", "reduce-window"), "reduce"),
+    **dict.fromkeys(("minimum", "clamp"), "maximum"),
+    "remainder": "divide",
+}
+_POISON = "poison from "
 
 
 def crash_kind(detail: str) -> str:
@@ -60,14 +60,23 @@ def features(module: Module) -> frozenset[str]:
     return frozenset().union(*map(features_of, module.entry.instructions))
 
 
-def _operations(ir: str) -> frozenset[str]:
-    """Whether scalar or vector. Arithmetic on 64-bit scalars is mostly on indices, and is left out."""
-    found = set()
-    for callee, opcode, rest in _OPERATION.findall(ir):
-        name = re.sub(r"^(?:vector\.reduce\.|vp\.|experimental\.)", "", callee) or opcode
-        if not (name in ("add", "icmp", "or", "shl", "mul", "sub") and re.match(r"[a-z ]* i64 ", rest)):
-            found.add(name)
-    return frozenset(found - _IR_PLUMBING)
+def _odd_types(module: Module) -> frozenset[str]:
+    types = {leaf.type for i in module.all_instructions() for leaf in i.shape.leaves() if leaf.is_array}
+    kinds = {
+        "complex": any(t.is_complex for t in types),
+        "small float": any(t.is_float and t.bits <= 8 for t in types),
+        "small integer": any(t.is_integer and t.bits < 8 for t in types),
+    }
+    return frozenset(name for name, is_there in kinds.items() if is_there)
+
+
+def _effect(culprit: Blame) -> frozenset[str]:
+    if culprit.component != "llvm" or not culprit.after:
+        return frozenset()
+    if culprit.back_end:
+        return frozenset(sign + name for name in culprit.needs for sign in "+-")
+    promised = [_POISON + culprit.broken_promise.split()[2]] if culprit.broken_promise else []
+    return operations.effect(culprit.before, culprit.after).union(promised)
 
 
 def _overlap(a: frozenset[str], b: frozenset[str]) -> float:
@@ -78,51 +87,63 @@ def _overlap(a: frozenset[str], b: frozenset[str]) -> float:
 class Cause:
     site: str  # the verdict and the pass; for a crash, also how it crashed
     essentials: frozenset[str]  # what the reduced case could not do without
-    effect: frozenset[str]  # operations that the guilty pass removed altogether, or brought in
+    effect: frozenset[str]  # what LLVM's pass did, or the operations that its back end trips on
+    types: frozenset[str] = frozenset()  # the odd ones that XLA's case needs, each with code of its own
+    last: str = ""  # the op whose result is wrong
 
     @staticmethod
     def site_of(result: Result, culprit: Blame) -> str:
+        # Code that crashes is wrong code.
+        miscompiled = (
+            result.verdict is Verdict.CRASH and culprit.component == "llvm" and result.phase == "run"
+        )
+        verdict = Verdict.WRONG if miscompiled else result.verdict
         # Where XLA crashed is known from the crash. Its pass is only inferred, and varies by program.
-        placed = result.verdict is Verdict.CRASH and culprit.component == "xla" and " " in result.detail
+        placed = verdict is Verdict.CRASH and culprit.component == "xla" and " " in result.detail
         name = "" if placed or culprit.name.startswith("after-") else culprit.name
-        where = [
-            result.verdict.value,
-            culprit.component,
-            name,
-            *[result.job.settings.llvm.arch] * culprit.back_end,
-        ]
-        return " ".join([*where, crash_kind(result.detail)] if result.verdict is Verdict.CRASH else where)
+        where = [verdict.value, culprit.component, name, *[result.job.settings.llvm.arch] * culprit.back_end]
+        return " ".join([*where, crash_kind(result.detail)] if verdict is Verdict.CRASH else where)
 
     @staticmethod
     def of(result: Result, culprit: Blame) -> "Cause":
-        effect: set[str] = set()
-        if culprit.component == "llvm" and culprit.after and not culprit.back_end:
-            before, after = _operations(culprit.before), _operations(culprit.after)
-            effect = {f"-{name}" for name in before - after} | {f"+{name}" for name in after - before}
-        if promise := _FLAGGED.search(culprit.broken_promise):
-            effect = {f"-sound {promise[1]}"}
-        return Cause(Cause.site_of(result, culprit), features(result.job.module), frozenset(effect))
+        module = result.job.module
+        return Cause(
+            Cause.site_of(result, culprit),
+            features(module),
+            _effect(culprit),
+            _odd_types(module) if culprit.component == "xla" else frozenset(),
+            _feature(module.entry.root) or "",
+        )
 
     @property
     def is_site_enough(self) -> bool:
         """An assertion, a stack frame or a pass that hangs tells one bug from another by itself."""
         return not self.site.startswith(Verdict.WRONG) and not re.search(r" SIG\w+$", self.site)
 
+    @property
+    def _in_llvm(self) -> bool:
+        return self.site.split()[1] == "llvm"
+
+    @property
+    def _telling(self) -> frozenset[str]:
+        return frozenset(_KIN.get(name, name) if self._in_llvm else name for name in self.essentials - _WEAK)
+
     def likeness(self, other: "Cause") -> float:
         """Zero for another cause."""
-        if self.site != other.site:
-            return 0
-        if self.is_site_enough:
-            return 1
-        same_effect, shared = _overlap(self.effect, other.effect), _overlap(self.essentials, other.essentials)
-        if self.effect and other.effect:
-            if same_effect == 0 and shared < 1:
-                return 0
-            if same_effect >= 0.5 and any(name[0] == "-" for name in self.effect & other.effect):
-                return same_effect + shared
-        # A reduction can stop with an instruction or two that the bug does not need.
-        nested = bool(shared) and (self.essentials <= other.essentials or other.essentials <= self.essentials)
-        return shared if shared >= 0.5 or (nested and len(self.essentials ^ other.essentials) <= 2) else 0
+        if self.site != other.site or self.is_site_enough:
+            return self.site == other.site
+        shared, common = _overlap(self._telling, other._telling), self.effect & other.effect
+        same_effect = _overlap(self.effect, other.effect)
+        # One operation in place of another, or the same wrong flag, whatever the program around it.
+        swapped = same_effect > 0.6 and {name[0] for name in common} >= {"+", "-"}
+        if swapped or any(name.startswith(_POISON) for name in common):
+            return 1 + same_effect + shared
+        unrelated = self.effect and other.effect and not common and not (shared == 1 and self._telling)
+        # A reduction can stop with a few instructions that the bug does not need: those that make
+        # LLVM vectorize, or that let a loop's count show.
+        same_end = self._in_llvm and self.last == other.last and self.last in self.essentials - _WEAK
+        least = 1 / 3 if same_end or "while" in self.essentials & other.essentials else 0.6
+        return shared if shared >= least and self.types == other.types and (same_end or not unrelated) else 0
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -131,7 +152,8 @@ class Cause:
 
     @staticmethod
     def from_json(data: dict[str, Any]) -> "Cause":
-        return Cause(data["site"], frozenset(data["essentials"]), frozenset(data["effect"]))
+        fields: dict[str, Any] = {k: v if isinstance(v, str) else frozenset(v) for k, v in data.items()}
+        return Cause(**fields)
 
 
 def closest(cause: Cause, known: Iterable[tuple[int, Cause]]) -> int | None:

@@ -11,6 +11,7 @@ class Blame:
     before: str = ""  # the IR or HLO that the pass was given
     after: str = ""  # and what it made of that
     back_end: bool = False  # the fault is after LLVM's optimizer
+    needs: tuple[str, ...] = ()  # the vector opcodes without which the back end is right
     broken_promise: str = ""  # an instruction of `after` whose flag does not hold, if nothing else is wrong
 
     @property

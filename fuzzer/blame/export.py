@@ -8,7 +8,7 @@ from typing import Any
 
 import jinja2
 
-from compiler.toolchain import cpus, installs, poison
+from compiler.toolchain import cpus, guest, installs, poison
 from compiler.toolchain.cpus import HOST_ARCH, Execution
 from compiler.toolchain.emulator import qemu_cpu
 from compiler.toolchain.options import NO_PASSES, LlvmOptions, for_target
@@ -75,6 +75,7 @@ def _llvm_files(d: Diagnosis, job: Job) -> dict[str, str]:
     # A compiler that crashed or hung left nothing after the pass.
     runs = d.verdict is Verdict.WRONG or bool(d.culprit.after)
     emulated = options.execution is Execution.EMULATED
+    foreign = options.arch != HOST_ARCH
     data_layout = re.search(r'target datalayout = "(.*)"', d.culprit.before)
     exposes = options.expose_poison or bool(d.culprit.broken_promise)
     script = _render(
@@ -82,7 +83,8 @@ def _llvm_files(d: Diagnosis, job: Job) -> dict[str, str]:
         exposes=exposes,
         version=re.sub(r"[^\w.+-]", "", d.version),
         release=release_of(d),
-        cc="cc" if options.arch == HOST_ARCH else f"{options.arch}-linux-gnu-gcc -static",
+        foreign=foreign,
+        cc=f"{options.arch}-linux-gnu-gcc -static" if foreign else "cc",
         emulator=f"qemu-{options.arch} -cpu {qemu_cpu(options)}" if emulated else "",
         flags=shlex.join(options.all_flags),
         machine=shlex.join(target_flags(options)),
@@ -96,6 +98,9 @@ def _llvm_files(d: Diagnosis, job: Job) -> dict[str, str]:
     }
     files |= {"poison.sed": poison.sed_script()} if exposes else {}
     files |= {"driver.c": _render("driver.c", buffers=buffers, checks=checks)} if runs else {}
+    if runs and foreign:
+        runtime = guest.runtime_ir(options.arch)
+        files["driver.ll"] = _render("driver.ll", buffers=buffers, checks=checks, runtime=runtime)
     if d.culprit.component == "llvm":
         files |= {
             "before.ll": d.culprit.before,

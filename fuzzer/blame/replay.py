@@ -20,7 +20,7 @@ from compiler.hlo.verifier import require_runnable
 from compiler.passes import pipeline
 from fuzzer.oracle.allowed import provably_differ, value_of
 from fuzzer.oracle.evaluator import Oracle
-from fuzzer.oracle.freedoms import Freedoms
+from fuzzer.oracle.freedoms import STRICT, Freedoms
 from fuzzer.oracle.judge import Inputs
 from fuzzer.targets.llvm import LlvmTarget
 from fuzzer.targets.target import Job
@@ -147,14 +147,26 @@ def _difference(
 def first_change(
     original: Module, stages: Sequence[Stage], inputs: Inputs, freedoms: Freedoms
 ) -> Change | None:
-    """Stages that cannot be interpreted are passed over."""
+    """Stages that cannot be interpreted are passed over.
+
+    A pass may leave a result less determined than it was, which proves nothing by itself. But the
+    strict reading of a stage is one that the target may take, so that must be allowed too.
+    """
+    readings = dict.fromkeys((freedoms, STRICT))
+    changes = (_first_change(original, stages, inputs, freedoms, reading) for reading in readings)
+    return next(filter(None, changes), None)
+
+
+def _first_change(
+    original: Module, stages: Sequence[Stage], inputs: Inputs, freedoms: Freedoms, reading: Freedoms
+) -> Change | None:
     first = last = _evaluate(original, inputs, freedoms)
     before = Stage(INPUT, original)
     for stage in stages if first else ():
         module = stage.module
         if isinstance(module, str) or module.argument_shapes != original.argument_shapes:
             continue
-        values = _evaluate(module, inputs, freedoms)
+        values = _evaluate(module, inputs, reading)
         if not (first and last and values):
             continue
         if final := _difference(first[_RESULT], values[_RESULT], freedoms):

@@ -25,6 +25,7 @@ from fuzzer.campaign.stats import Stats
 from fuzzer.campaign.triage import REDUCTION_SECONDS, Triage, TriageDone, triage
 from fuzzer.campaign.work import BatchDone
 from fuzzer.campaign.workers import Workers
+from fuzzer.check import Verdict
 from fuzzer.corpus import pieces_for
 from fuzzer.store.database import UnavailableError
 from fuzzer.store.filing import Filed
@@ -133,7 +134,11 @@ class Scheduler:
 
     def _triage(self, job: StoredJob) -> Triage:
         stats, left = self.hunt.stats, self._seconds_left()
-        thrifty = left <= 0 or stats.triage_seconds > TRIAGE_SHARE * stats.cpu_seconds
+        thrifty = (
+            left <= 0
+            or job.verdict == Verdict.TIMEOUT
+            or stats.triage_seconds > TRIAGE_SHARE * stats.cpu_seconds
+        )
         seconds = min(max(left, 0) + _LAST_REDUCTION_SECONDS, REDUCTION_SECONDS)
         return Triage(failure_of(job), self.store.causes(job.spec, only_silenced=not thrifty), seconds)
 

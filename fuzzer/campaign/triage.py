@@ -9,7 +9,7 @@ from fuzzer.blame.cause import Cause, features, features_of
 from fuzzer.campaign.stats import Stats
 from fuzzer.campaign.work import Failure, StopSignal, charged, never
 from fuzzer.case import Case, from_file
-from fuzzer.check import Result, check, confirm, tries_to_repeat
+from fuzzer.check import Result, Verdict, check, confirm, tries_to_repeat
 from fuzzer.diagnose import Diagnosis, recheck, reduce_failure, stored_job
 from fuzzer.oracle.judge import expect
 from fuzzer.reduce import graph
@@ -18,6 +18,7 @@ from fuzzer.targets.registry import open_target
 from fuzzer.targets.target import Target
 
 REDUCTION_SECONDS = 120
+_HANG_SECONDS = 25  # each step of reducing a hang costs as much as a hundred checks
 _SUSPECTS = 4
 
 
@@ -72,7 +73,7 @@ def triage(task: Triage, should_stop: StopSignal = never) -> TriageDone:
 
 def _diagnose(target: Target, task: Triage, should_stop: StopSignal) -> tuple[Diagnosis | None, int | None]:
     case, quarry = from_file(task.failure.case), task.failure.quarry
-    deadline, result = time.monotonic() + task.seconds, _repeated(target, task.failure, case)
+    result = _repeated(target, task.failure, case)
     if not result.verdict.is_failure:
         return None, None
     culprit = blame(target, result)
@@ -90,6 +91,12 @@ def _diagnose(target: Target, task: Triage, should_stop: StopSignal) -> tuple[Di
     # Reduced as it stands, it might end at the known bug.
     if unexplained and (other := confirm(target, unexplained[0])).verdict.is_failure:
         result, culprit = other, blame(target, other)
+    if result.verdict is Verdict.TIMEOUT:
+        if not (result := confirm(target, result)).verdict.is_failure:
+            return None, None
+        culprit = culprit if result.verdict is Verdict.TIMEOUT and not result.ours else blame(target, result)
+    seconds = min(task.seconds, _HANG_SECONDS) if result.verdict is Verdict.TIMEOUT else task.seconds
+    deadline = time.monotonic() + seconds
     baseline = open_target(quarry.baseline) if quarry.baseline else None
     result, culprit, tests = reduce_failure(
         [target],

@@ -27,7 +27,7 @@ def never() -> bool:
 
 @dataclass(frozen=True)
 class Failure:
-    """Confirmed, unless `repeats[0]` is 0, but not yet reduced."""
+    """Not yet reduced. Confirmed, unless `repeats[0]` is 0 or it is a timeout."""
 
     quarry: Quarry
     verdict: Verdict
@@ -90,33 +90,26 @@ def _failing_results(
                     stats.verdicts[result.verdict] += 1
 
 
+def _examined(target: Target, quarry: Quarry, seed: int, suspect: Result) -> tuple[Verdict, Failure | None]:
+    # Making sure of a hang takes ten times its limit, so that waits until it is known to be a new one.
+    result = suspect if suspect.verdict is Verdict.TIMEOUT else confirm(target, suspect)
+    if result.verdict.is_failure and quarry.baseline and not passes_on(open_target(quarry.baseline), result):
+        return Verdict.INCONCLUSIVE, None
+    if not result.verdict.is_failure and result.repeats[0]:
+        return result.verdict, None
+    verdict, file = (result if result.repeats[0] else suspect).verdict, serialize(result.case(target, seed))
+    return result.verdict, Failure(quarry, verdict, file, result.describe(), result.repeats, result.ours)
+
+
 def hunt(batch: Batch, should_stop: StopSignal = never) -> BatchDone:
-    stats, failures, quarry = Stats(), [], batch.quarry
+    stats = Stats()
     with charged(stats):
-        target = open_target(quarry.target)
+        target = open_target(batch.quarry.target)
         suspects = list(_failing_results(target, batch, stats, should_stop))
     with charged(stats, triage=True):
-        seen: dict[tuple[int, Verdict], Verdict] = {}
+        seen: dict[tuple[int, Verdict], tuple[Verdict, Failure | None]] = {}
         for seed, suspect in suspects:
             if (seed, suspect.verdict) not in seen:  # one program failing twice is nearly always one bug
-                result = confirm(target, suspect)
-                excused = (
-                    result.verdict.is_failure
-                    and quarry.baseline
-                    and not passes_on(open_target(quarry.baseline), result)
-                )
-                seen[seed, suspect.verdict] = Verdict.INCONCLUSIVE if excused else result.verdict
-                if not excused and (result.verdict.is_failure or not result.repeats[0]):
-                    verdict = result.verdict if result.repeats[0] else suspect.verdict
-                    failures.append(
-                        Failure(
-                            quarry,
-                            verdict,
-                            serialize(result.case(target, seed)),
-                            result.describe(),
-                            result.repeats,
-                            result.ours,
-                        )
-                    )
-            stats.verdicts[seen[seed, suspect.verdict]] += 1
-    return BatchDone(stats, failures)
+                seen[seed, suspect.verdict] = _examined(target, batch.quarry, seed, suspect)
+            stats.verdicts[seen[seed, suspect.verdict][0]] += 1
+    return BatchDone(stats, [failure for _, failure in seen.values() if failure])

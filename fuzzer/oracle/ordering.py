@@ -67,6 +67,8 @@ def sort(
     wrong = (value_of(after) & ~unsure) | (clear & (value_of(before) != (run[..., first] < run[..., second])))
     # A certain tie with a doubtful element may be a NaN's, which ties with two that differ.
     broken = (wrong | ~(clear | unsure | value_of(before))).any(-1)
+    if f.open_choices:  # even where these numbers happen to be in order, as when all the others are equal
+        broken |= _nan_ties(i, rows, steps)
     results = []
     for x in rows:
         unknown = doubtful | broken[..., None]
@@ -74,6 +76,14 @@ def sort(
             unknown = unknown | _differing_ties(x, run, steps)
         results.append(undetermined_where(x, unknown).swapaxes(axis, -1))
     return results, per_row(broken)
+
+
+def _nan_ties(i: Instruction, rows: Sequence[Array], steps: Array) -> Any:
+    """Rows in which a key that is NaN ties with one that is not. Such a comparator is no strict weak
+    order on its type, and a sort may assume that it is."""
+    keys = {p.attrs["number"] // 2 for p in i.attrs["to_apply"].live if p.opcode == "parameter"}
+    nans = [np.isnan(wide(rows[k])) for k in keys if i.operands[k].type.is_inexact]
+    return np.any([(~steps & (nan[..., 1:] != nan[..., :-1])).any(-1) for nan in nans], 0)
 
 
 def _differing_ties(x: Array, run: Array, steps: Array) -> Array:
@@ -133,9 +143,18 @@ def open_scatter(i: Instruction, indices: Array) -> Array:
 
 def open_select_and_scatter(context: Context, i: Instruction, x: Array, init: Array) -> Array:
     """A window may be searched in any order, and the initial value applied any number of times."""
-    forward, backward = (reductions.selected_offsets(context, i, x, flip) for flip in (False, True))
-    tied = _hits(np.where(np.tile(forward != backward, 2), np.hstack([forward, backward]), -1), i.shape.size)
+    chosen, windows = reductions.selected_offsets(context, i, x), reductions.window_offsets(i)
+    if x.size == 0 or windows.size == 0:
+        return np.zeros(x.shape, bool)
+    winners, rivals = np.broadcast_arrays(chosen[..., None], windows)
+    ours, theirs = (
+        np.take_along_axis(x.reshape(len(x), -1), at.reshape(len(x), -1), 1) for at in (winners, rivals)
+    )
+    stays, yields = (context.apply(i.attrs["select"], pair)[0] for pair in ((ours, theirs), (theirs, ours)))
+    beaten = value_of(stays) & ~value_of(yields) & (errors(stays) + errors(yields) == 0)
+    ties = ~beaten.reshape(rivals.shape) & (rivals >= 0) & (rivals != winners)
+    tied = _hits(np.where(ties, [winners, rivals], -1).swapaxes(0, 1).reshape(len(x), -1), i.shape.size)
     opcode = combining_op(i.attrs["scatter"])
     spoilt = folds.is_not_identity(opcode, init) if opcode else np.ones(len(x), bool)
-    spoilt = spoilt | (forward < 0).any(-1) | per_row(np.isnan(wide(x)))
+    spoilt = spoilt | (chosen < 0).any(-1) | per_row(np.isnan(wide(x)))
     return np.asarray((tied > 0) | spoilt[:, None]).reshape(x.shape)

@@ -29,7 +29,12 @@ class Fault:
         """To each function, since programs share a module."""
         pattern = re.compile(self.pattern.replace("<V>", r"<\d+ x \w+>"))
         functions = re.split(r"(?m)^(?=define )", ir)
-        return "".join(pattern.sub(self.replacement, text, self.count) for text in functions)
+        # Or the loop vectorizer's fault would also strike what the SLP vectorizer makes after it.
+        wanted = re.compile(r"vector\.body|%wide\.|%vec\." if self.after == LOOP else "")
+        return "".join(
+            pattern.sub(self.replacement, text, self.count) if wanted.search(text) else text
+            for text in functions
+        )
 
 
 def _one_lane(match: re.Match[str]) -> str:
@@ -76,6 +81,7 @@ FAULTS = {
         rf"call (<\d+ x i32>) @llvm\.abs\.\w+\(<V> ({_X}), i1 false\).*",
         r"and \1 \2, splat (i32 2147483647)",
     ),
+    "wrong-flag": Fault("poison and flags", SLP, r"= sub (<\d+ x i16>)", r"= sub nsw \1"),
     "signed-zero": Fault("poison and flags", LOOP, r"= fneg (<\d+ x float>)", r"= fsub \1 zeroinitializer,"),
     "reduce-xor": Fault("reductions", LOOP, r"(call \w+ @llvm\.vector\.reduce\.)xor", r"\1or"),
     "reduce-min": Fault("reductions", SLP, r"(call \w+ @llvm\.vector\.reduce\.)smin", r"\1umin"),

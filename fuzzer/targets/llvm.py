@@ -57,6 +57,10 @@ class Build:
     frames: Array
     work: int  # roughly, the operations in one run
 
+    def outcome(self, frames: bytes, log: str) -> Outcome:
+        results, damage = self.layout.unpack(self.frames, frames)
+        return Outcome(Ending.RAN, results, damage, log=log)
+
 
 class LlvmTarget(Target):
     component = "llvm"
@@ -282,21 +286,24 @@ class LlvmTarget(Target):
         request = (options.all_flags, options, modules, calls, seconds)
         reply = self.sandbox.call(key, "run", *request, seconds=sum(seconds) * 2, fresh=fresh)
         if not reply.failed:
-            unpacked = (
-                b.layout.unpack(b.frames, frames) for b, frames in zip(builds, reply.value, strict=True)
-            )
-            return [Outcome(Ending.RAN, results, damage, log=reply.log) for results, damage in unpacked]
+            return [
+                self.run_builds([b], options, fresh, patience)[0]
+                if frames is None
+                else b.outcome(frames, reply.log)
+                for b, frames in zip(builds, reply.value, strict=True)
+            ]
         if len(builds) == 1:
             return [failure(reply)]
-        # The failure must become one job's alone. Halves save on starting programs, but a hang would
+        # The failure must become one job's alone. Halves save on starting tools, but a hang would
         # use up the time limit at every level.
-        size = (len(builds) + 1) // 2 if self._starts_programs(options) and not reply.timed_out else 1
+        size = (len(builds) + 1) // 2 if self.uses_tools and not reply.timed_out else 1
         parts = (builds[start : start + size] for start in range(0, len(builds), size))
         return [outcome for part in parts for outcome in self.run_builds(part, options, fresh, patience)]
 
 
 def _compile_seconds(*modules: str) -> float:
-    return 1.5 + sum(ir.count("\n") for ir in modules) * 0.002
+    """Several get less time a line, since running out only has them tried one by one."""
+    return 1.5 + sum(ir.count("\n") for ir in modules) * (0.002 if len(modules) == 1 else 0.0006)
 
 
 def failure(reply: Reply) -> Outcome:

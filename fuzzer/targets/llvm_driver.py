@@ -79,7 +79,7 @@ class Driver:
         modules: Sequence[str],
         calls: Sequence[Call],
         seconds: tuple[float, float],
-    ) -> list[bytes]:
+    ) -> Sequence[bytes | None]:
         """Each module defines its call's entry. Tools take their flags with each request."""
         if self._uses_tools:
             self._llvm.set_flags(flags)

@@ -11,7 +11,7 @@ from fuzzer.generate.moves.elementwise import SHIFTS, one_of, shift_amount
 
 def nearly(g: Draft, number: int) -> int:
     """Usually the number that makes the pattern, and sometimes one that must not match it."""
-    return number + g.rng.choice((-1, 1)) if g.chance(0.15) else number
+    return number + g.rng.choice((-1, 1)) if g.chance(0.1) else number
 
 
 def wider(g: Draft, type_: ElementType) -> ElementType:
@@ -25,7 +25,9 @@ def _number(x: Term, number: int) -> Term:
 
 @move(Kind.INTEGER, scalar=True)
 def saturate(g: Draft, x: Instruction) -> Instruction:
-    form, a = g.rng.randrange(4), Term(x)
+    if g.chance(0.4):  # as either sign
+        x = b.convert(x, integer_type(x.type.bits, not x.type.is_signed))
+    form, a = g.rng.choice((0, 1, 2, 2, 2)), Term(x)
     if form == 0:  # without widening
         y = Term(g.partner(x))
         if g.chance(0.5):
@@ -34,10 +36,12 @@ def saturate(g: Draft, x: Instruction) -> Instruction:
     if form == 1:  # packing
         narrow = integer_type(max(x.type.bits // g.rng.choice((2, 2, 4)), 8), g.chance(0.5))
     else:
-        narrow, wide = x.type, wider(g, x.type)
-        a = a.to(wide).op(g.rng.choice(("add", "subtract", "add", "multiply")), Term(g.partner(x)).to(wide))
+        narrow = integer_type(min(x.type.bits, 32), x.type.is_signed)
+        wide, a = wider(g, narrow), a.to(narrow)
+        opcode = g.rng.choice(("add", "add", "add", "subtract", "subtract", "multiply"))
+        a = a.to(wide).op(opcode, Term(g.partner(a.i)).to(wide))
     limits = [("maximum", narrow.lowest), ("minimum", narrow.highest)]
-    for opcode, limit in g.rng.sample(limits, g.rng.choice((2, 2, 2, 1))):
+    for opcode, limit in g.rng.sample(limits, g.rng.choice((2, 2, 2, 2, 1))):
         a = a.op(opcode, _number(a, nearly(g, limit)))
     return a.to(narrow).i
 

@@ -9,7 +9,7 @@ from compiler.hlo.ops import OPS
 from compiler.hlo.ops.reductions import window_positions
 from compiler.hlo.shape import Dims, Shape
 from compiler.hlo.term import Term
-from compiler.hlo.types import PRED, ElementType, Kind
+from compiler.hlo.types import PRED, S32, S64, ElementType, Kind
 from fuzzer.generate.draft import Draft, move
 from fuzzer.generate.moves.idioms import wider
 from fuzzer.oracle.folds import identity
@@ -87,29 +87,34 @@ def guarded_sum(g: Draft, x: Instruction) -> Instruction:
     return _sum(g, Term(x).where(mask, 0 if form == 1 else Term(g.varied(x))).i)
 
 
+def _last_match(g: Draft, x: Instruction, axis: int) -> Instruction:
+    """Where a test last held, counted from either end; or the element there; or only whether it did."""
+    place = Term(b.iota(x.shape.with_type(g.rng.choice((S32, S64, g.index_type()))), axis))
+    choices: list[Callable[[], Instruction]] = [
+        *[lambda: place.i] * 4,
+        lambda: (place.like(min(x.dims[axis], place.i.type.highest)) - place).i,
+        lambda: g.varied(place.i),
+        lambda: b.broadcast(g.partner(x, Shape(place.i.type)), x.dims),
+        lambda: x,
+    ]
+    kept = g.rng.choice(choices)()
+    last = b.computation(
+        "last",
+        [Shape(PRED), Shape(kept.type)] * 2,
+        lambda _, at, holds, here: b.pack([holds, b.make("select", holds, here, at)]),
+    )
+    inits = b.scalar(0, PRED), g.partner(x, Shape(kept.type))
+    return b.element(b.make("reduce", g.predicate(x), kept, *inits, dimensions=(axis,), to_apply=last), 1)
+
+
 @move(Kind.INTEGER | Kind.FLOAT, rank=1)
 def position_of(g: Draft, x: Instruction) -> Instruction:
     """Argmax and argmin, and the last place where something holds."""
     axis, type_ = g.rng.randrange(x.shape.rank), g.index_type()
     position, is_open = b.iota(x.shape.with_type(type_), axis), g.policy.scope.freedoms.open_choices
     opcode, direction = g.rng.choice((("maximum", "GT"), ("minimum", "LT")))
-    if not is_open and g.chance(0.4):
-        shapes = [Shape(PRED), Shape(type_)] * 2
-        last = b.computation(
-            "last", shapes, lambda _, at, holds, here: b.pack([holds, b.make("select", holds, here, at)])
-        )
-        inits = b.scalar(0, PRED), g.partner(x, Shape(type_))
-        return b.element(
-            b.make(
-                "reduce",
-                g.predicate(x),
-                g.varied(position, g.rng.randrange(2)),
-                *inits,
-                dimensions=(axis,),
-                to_apply=last,
-            ),
-            1,
-        )
+    if not is_open and g.chance(0.5):
+        return _last_match(g, x, axis)
     breaks_ties = is_open or g.chance(0.3)
     direction = direction if breaks_ties or g.chance(0.6) else direction[0] + "E"
 

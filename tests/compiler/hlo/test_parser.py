@@ -138,3 +138,12 @@ def test_mutated_text_gives_a_module_or_a_message():
                 assert str(error)
                 refused += 1
     assert 1500 < refused < 3000
+
+
+def test_elements_of_tuples_may_be_written_short():
+    head = "t = (s32[], (s32[], s32[])) parameter(0);"
+    module = hlo(f"{head} a = s32[] subtract(%t#1#1, s32[] t#0); b = s32[] multiply(a, t#1#1)")
+    assert module.instruction_count == 6
+    assert interpret(module, [np.int32(k) for k in (2, 3, 7)]) == [35]
+    with pytest.raises(InvalidHloError, match="has no element 2"):
+        hlo(f"{head} a = s32[] negate(t#2)")

@@ -1,9 +1,11 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from compiler.hlo.types import TYPES
 from compiler.interpreter.conversion import widen
-from fuzzer.blame import replay, traces
+from fuzzer.blame import operations, replay, traces
 from fuzzer.blame.bisection import pass_name
 from fuzzer.blame.blame import blame
 from fuzzer.blame.cause import Cause, closest, crash_kind
@@ -47,21 +49,58 @@ def test_pass_names_are_those_that_opt_takes():
     assert list(map(pass_name, logged)) == ["slp-vectorizer", "instcombine", "loop-vectorize", "gvn", "isel"]
 
 
-def cause(essentials, effect="", site="wrong-result llvm slp-vectorizer"):
-    return Cause(site, frozenset(essentials.split()), frozenset(effect.split()))
+def test_a_wrong_flag_shows_only_with_poison_exposed():
+    module = hlo("x = s16[256] parameter(0); y = s16[256] parameter(1); d = s16[256] subtract(x, y)")
+    target, inputs = open_target("planted:wrong-flag"), choose_inputs(module)
+    assert not checked(target.spec, module, inputs).verdict.is_failure
+    culprit = blame(target, confirm(target, checked(target.spec, module, inputs, expose_poison=True)))
+    assert culprit.name == "slp-vectorizer" and "sub nsw" in culprit.broken_promise
+
+
+def test_the_back_ends_fault_is_traced_to_its_operation():
+    module = hlo(
+        "x = s32[64] parameter(0); f = f32[64] parameter(1); g = f32[64] negate(f); k = pred[64] compare(f, g), direction=LT;"
+        "n = s32[64] convert(k); m = s32[64] multiply(x, x); c = s32[64] select(k, m, n); d = s32[64] subtract(c, x); w = f64[64] convert(d)"
+    )
+    target = open_target("planted:back-end-subtract")
+    result = checked(target.spec, module, choose_inputs(module), flags=("-force-vector-width=4",))
+    culprit = blame(target, confirm(target, result))
+    assert culprit.needs == ("sub",)
+    clean, build = open_target("llvm"), target.build(result.job)
+    opcodes = operations.vector_opcodes(culprit.before)
+    assert {"fcmp", "select", "mul", "sitofp"} <= set(opcodes)
+    options = replace(result.job.settings.llvm, passes="none")
+    builds = [replace(build, ir=operations.by_lanes(culprit.before, opcode)) for opcode in opcodes]
+    outcomes = [clean.run_builds([each], options)[0] for each in (build, *builds)]
+    assert len({outcome.results[0].tobytes() for outcome in outcomes}) == 1
+
+
+def cause(essentials, effect="", site="wrong-result llvm slp-vectorizer", types=""):
+    """The last of the essentials is the root."""
+    last = ["", *essentials.split()][-1]
+    return Cause(
+        site, frozenset(essentials.split()), frozenset(effect.split()), frozenset(types.split()), last
+    )
 
 
 def test_grouping():
+    xla = "wrong-result xla algsimp"
     known = [
         (1, cause("widen", "-sext +zext")),
         (2, cause("shift", "-ashr +lshr")),
-        (3, cause("gather and multiply")),
+        (3, cause("and multiply iota gather")),
+        (4, cause("widen maximum narrow", "-sext -trunc")),
+        (5, cause("reduce-window", site=xla)),
     ]
     assert closest(cause("dot", "-sext +zext"), known) == 1
     assert closest(cause("widen shift", "-ashr +lshr"), known) == 2
-    assert closest(cause("gather and"), known) == 3
-    assert closest(cause("maximum"), known) is None
+    assert closest(cause("remainder shift multiply iota gather"), known) == 3
+    assert closest(cause("widen minimum narrow", "-zext -trunc"), known) == 4
+    assert closest(cause("widen abs narrow", "-sext -trunc"), known) is None
     assert closest(cause("widen", "-sext +zext", "wrong-result llvm instcombine"), known) is None
+    assert closest(cause("widen reduce-window", site=xla), known) == 5
+    assert closest(cause("pad reduce-window", site=xla), known) is None
+    assert closest(cause("reduce-window", site=xla, types="complex"), known) is None
     assert crash_kind("LLVM ERROR: Cannot select: 0x5581: v4i32 = x") == crash_kind(
         "LLVM ERROR: Cannot select: t7: v8i8 = x"
     )

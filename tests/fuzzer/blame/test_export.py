@@ -12,7 +12,7 @@ from fuzzer.case import load_case
 from fuzzer.diagnose import Diagnosis
 from fuzzer.search import search
 from fuzzer.targets.registry import open_target
-from tests.support import ROOT, needs_llvm19, needs_x86, needs_xla
+from tests.support import ROOT, needs_llvm19, needs_qemu, needs_x86, needs_xla
 
 BUGS = ROOT / "tests" / "known_bugs"
 
@@ -30,6 +30,16 @@ def run(*command):
     return subprocess.run(command, env={"PATH": "/usr/bin:/bin"}, capture_output=True, text=True)
 
 
+def mended(folder):
+    """The same release, with its passes skipped, stands for one in which they are mended."""
+    tools, folder = installs.release_folder(19) / "bin", folder / "mended"
+    folder.mkdir()
+    (folder / "llc").symlink_to(tools / "llc")
+    (folder / "opt").write_text(f'#!/bin/sh\nexec {tools}/opt -opt-bisect-limit=0 "$@"\n')
+    (folder / "opt").chmod(0o755)
+    return folder
+
+
 @needs_x86
 @needs_llvm19
 @pytest.mark.skipif(not shutil.which("cc"), reason="there is no C compiler")
@@ -38,13 +48,15 @@ def test_an_llvm_reproducer_fails_only_while_the_bug_is_there(tmp_path):
     assert "-passes=loop-vectorize" in (tmp_path / "report.md").read_text()
     failing = run(tmp_path / "run.sh")
     assert failing.returncode == 1 and "before.ll" in failing.stdout and "expected" in failing.stdout
-    # The same release, less the guilty pass, stands for one in which it is mended.
-    tools, mended = installs.release_folder(19) / "bin", tmp_path / "mended"
-    mended.mkdir()
-    (mended / "llc").symlink_to(tools / "llc")
-    (mended / "opt").write_text(f'#!/bin/sh\nexec {tools}/opt -vectorize-loops=false "$@"\n')
-    (mended / "opt").chmod(0o755)
-    assert run(tmp_path / "run.sh", mended).returncode == 0
+    assert run(tmp_path / "run.sh", mended(tmp_path)).returncode == 0
+
+
+@needs_qemu
+@needs_llvm19
+def test_a_reproducer_for_another_architecture_needs_no_cross_compiler(tmp_path):
+    exported("llvm:19", "llvm/unsigned_convert_narrowed.hlo", tmp_path, arch="aarch64", cpu="generic")
+    assert run("env", "CC=false", tmp_path / "run.sh").returncode == 1
+    assert run("env", "CC=false", tmp_path / "run.sh", mended(tmp_path)).returncode == 0
 
 
 @needs_xla

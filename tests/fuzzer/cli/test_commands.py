@@ -163,3 +163,8 @@ def test_targets():
     listed = {record["target"]: record for record in fuzz("targets", "--json").records}
     assert listed["llvm"]["version"].startswith("22.")
     assert all(record["usable"] or "install" in record["note"] for record in listed.values())
+
+
+def test_a_hunt_stops_at_its_cpu_time(tmp_path):
+    (done,) = fuzz("run", "--cpu-time=0.01", "-j1", "--opt=0", "--seed=1", "--json", cwd=tmp_path).records
+    assert done["programs"] == 32

@@ -156,3 +156,18 @@ def test_a_mismatch_shows_both_literals_and_the_range():
     text = Mismatch.first(expectation, [actual], 0).describe()
     assert "Expected literal:\nf32[2] { 1, 2.7182817 }" in text and "{ 1, **2.7185535** }" in text
     assert "[1] is 2.7185535; allowed: 2.7182" in text and "fused multiply-add" in text
+
+
+def test_a_nan_that_ties_with_a_number_leaves_a_sort_open():
+    stable = SORT.replace("{}", ", is_stable=true")
+    assert states(stable, [NAN, 0, 0], STRICT) == "eee" == states(stable, [1, 0, 0], XLA)
+    assert states(stable, [NAN, 0, 0], XLA) == "uuu"
+
+
+@pytest.mark.parametrize(("values", "xla"), [([5, 5, 5], "uuu"), ([5, 1, 5], "ueu"), ([1, 1, 5], "eee")])
+def test_every_element_that_ties_may_be_selected(values, xla):
+    helpers = "ge { a = f32[] parameter(0) b = f32[] parameter(1) c = pred[] compare(a, b), direction=GE }"
+    body = f"{X} s = f32[1] constant({{1}}); z = f32[] constant(0); y = f32[3] select-and-scatter(x, s, z), window={{size=3}}, select=ge, scatter=sum"
+    module = hlo(body, f"{HELPERS}\n{helpers}")
+    (result,) = expect(module, one_input(module, values), XLA).results
+    assert "".join("eu"[int(error > 0)] for error in errors(result).ravel()) == xla

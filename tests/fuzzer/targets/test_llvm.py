@@ -7,6 +7,7 @@ from compiler.errors import UserError
 from compiler.toolchain import cpus, installs
 from compiler.toolchain.cpus import Execution
 from fuzzer import llvm_flags
+from fuzzer.blame.blame import blame
 from fuzzer.case import Case
 from fuzzer.check import Verdict, check_case, confirm, judge
 from fuzzer.generate.inputs import choose_inputs
@@ -155,3 +156,24 @@ def test_sampling_keeps_to_pins_and_listed_flags():
     for sample in samples:
         assert [flag for flag in sample.flags if "slp-threshold" in flag] == ["-slp-threshold=3"]
         assert all(map(llvm_flags.is_listed, sample.flags))
+
+
+@needs_qemu
+def test_a_batch_goes_on_after_code_that_ends_the_emulator():
+    target = open_target("llvm")
+    settings = target.resolve({"arch": "riscv64" if cpus.HOST_ARCH == "aarch64" else "aarch64", "opt": 0})
+    good = target.build(Job(POPCOUNT, settings, choose_inputs(POPCOUNT)))
+    wild = replace(
+        good, ir=good.ir.replace("  ret void", "  store i8 0, ptr inttoptr (i64 8 to ptr)\n  ret void")
+    )
+    first, second, third = target.run_builds([good, wild, good], settings.llvm)
+    assert second.ending is Ending.CRASHED and first.results[0].tobytes() == third.results[0].tobytes()
+
+
+@needs_x86
+@needs_llvm19
+def test_invalid_ir_is_charged_to_the_pass_that_wrote_it():
+    module = hlo("x = s64[32] parameter(0); y = s64[32] add(x, x); z = s32[32] convert(y)")
+    pins = {"opt": 2, "cpu": "x86-64", "flags": ("-slp-revec=true",)}
+    result = checked("llvm:19", module, choose_inputs(module), **pins)
+    assert "Broken module" in result.detail and blame(open_target("llvm:19"), result).name == "slp-vectorizer"
