@@ -59,7 +59,7 @@ def sample(build: Build, rng: Random, pins: Values) -> Settings:
     }
     if cpus.execution(cpu.arch, cpu.name, cpu.features) is Execution.RETARGETED:
         values["own_back_end"] = rng.random() < 0.3
-    return Settings().updated({**values, "flags": flags if rng.random() < 0.95 else ()}).pinned(pins)
+    return Settings().updated({**values, "flags": flags if rng.random() < 0.97 else ()}).pinned(pins)
 
 
 # The chance of each two-way choice going the unusual way.
@@ -76,7 +76,6 @@ _SWITCHES = {
     "native_half": 0.7,
     "stack_slots": 0.08,
     "outline": 0.02,
-    "noalias": 0.08,
     "inbounds": 0.1,
     "wrap_flags": 0.15,
     "aligned": 0.15,
@@ -85,8 +84,8 @@ _HLO_PASSES = {FUSION_ALONE: 5, ("multi-output-fusion", "fusion"): 5, (): 1, NO_
 # Up to so many operations on elements, and so many lines of IR, a whole program may be written out.
 _STRAIGHT_WORK, _STRAIGHT_LINES = 300, 450
 # Loops with an unrolled nest inside cost several times what the other forms do.
-_SMALL_FORMS = {"straight": 14, "straight vectors": 5, "loops": 0.6, "short loops unrolled": 0.4}
-_LARGE_FORMS = {"loops": 15, "short loops unrolled": 3, "vector loops": 1.5}
+_SMALL_FORMS = {"straight": 13, "straight vectors": 6.5, "loops": 0.3, "short loops unrolled": 0.2}
+_LARGE_FORMS = {"loops": 15, "short loops unrolled": 3, "vector loops": 2.5}
 
 
 def _form(rng: Random, module: Module) -> Values:
@@ -94,9 +93,12 @@ def _form(rng: Random, module: Module) -> Values:
     form = weighted(rng, _SMALL_FORMS if operations(module) <= _STRAIGHT_WORK else _LARGE_FORMS)
     widths = [shape.dims[-1] for shape in module.argument_shapes if shape.dims and 1 < shape.dims[-1] <= 32]
     lanes = rng.choice(widths) if widths and rng.random() < 0.75 else rng.choice((2, 4, 4, 8, 8, 16, 3))
+    lanes = min(lanes, max([2, *(size for shape in module.argument_shapes for size in shape.dims)]))
     return {
         "straight": 256 if "straight" in form else rng.choice((2, 4, 4, 8)) if "unrolled" in form else 0,
         "vector_lanes": lanes if "vector" in form else 1,
+        # Loops get run-time checks, but straight-line code that may alias is hardly ever vectorized.
+        "noalias": rng.random() > (0.01 if form == "straight" else 0.1),
         "unrolled_kernels": rng.choice((0, 0, 0, 0, 0, 4, 4)),
     }
 

@@ -1,5 +1,8 @@
 """Patterns that optimizers recognize, and near misses of them."""
 
+import math
+from collections.abc import Callable
+
 from compiler.hlo import builder as b
 from compiler.hlo.ir import Instruction
 from compiler.hlo.ops.elementwise import DIRECTIONS
@@ -157,8 +160,58 @@ def bit_trick(g: Draft, x: Instruction) -> Instruction:
         lambda: partner().where((a & _number(a, 1 << k)).compare(g.rng.choice(("EQ", "NE")), 0), a),
         lambda: (a - Term(g.constant(x.shape, x))).to(integer_type(bits, False)).compare("LT", k + 1),
         lambda: ((a & -a) - 1).op("popcnt"),
+        lambda: a.op("popcnt").compare(g.rng.choice(DIRECTIONS), g.rng.randrange(3)),
+        lambda: (a + (y := partner())).compare(g.rng.choice(("LT", "GE")), g.rng.choice((a, y))),
+        lambda: (a + _number(a, (1 << k) - 1)) & _number(a, -nearly(g, 1 << k)),
+        lambda: a.like(top) - (a | g.rng.randrange(2)).op("count-leading-zeros"),
     )
     return g.rng.choice(tricks)().i
+
+
+@move(Kind.FLOAT, scalar=True)
+def float_trick(g: Draft, x: Instruction) -> Instruction:
+    """Rewrites of these hold for most numbers, and turn on a zero's sign, a NaN or a second rounding."""
+    a, info, bits = Term(x), x.type.finfo, integer_type(x.type.bits, g.chance(0.5))
+
+    def special() -> Term:
+        return a.like(g.rng.choice((0.0, 0.0, -0.0, 1, -1, math.inf, -math.inf, float(info.smallest_normal))))
+
+    def test() -> Term:
+        tested = g.rng.choice((a, a, abs(a), -a))
+        return tested.compare(g.rng.choice(DIRECTIONS), special() if g.chance(0.85) else tested)
+
+    def arm() -> Term:
+        return g.rng.choice((a, a, -a, abs(a), a.like(0) - a, special(), a * special(), a + special()))
+
+    def on_bits() -> Term:
+        raw, sign = Term(b.bitcast_convert(x, bits)), 1 << bits.bits - 1
+        changed = raw.op(g.rng.choice(("and", "or", "xor")), _number(raw, sign - g.rng.randrange(2)))
+        return Term(b.bitcast_convert(changed.i, x.type))
+
+    def in_another_type() -> Term:
+        y = a.to(g.type(Kind.FLOAT | Kind.INTEGER) or x.type)
+        other = Term(g.partner(x)).to(y.i.type)
+        return y.op(g.rng.choice(("add", "subtract", "multiply", "maximum")), other).to(x.type)
+
+    tricks: tuple[Callable[[], Term], ...] = (
+        *[lambda: arm().where(test(), arm())] * 3,
+        test,
+        lambda: test().op(g.rng.choice(("and", "or", "xor")), test()),
+        lambda: Term(test().to(x.type).i) * a,
+        on_bits,
+        in_another_type,
+    )
+    return g.rng.choice(tricks)().i
+
+
+@move(Kind.INTEGER)
+def by_pieces(g: Draft, x: Instruction) -> Instruction | None:
+    """Bytes or halves change places within each element."""
+    if x.type.bits < 16:
+        return None
+    pieces = b.bitcast_convert(x, integer_type(max(x.type.bits // g.rng.choice((2, 4, 8)), 8), False))
+    moved = b.make("reverse", pieces, dimensions=(x.shape.rank,)) if g.chance(0.7) else g.varied(pieces)
+    return b.bitcast_convert(moved, x.type)
 
 
 @move(Kind.ORDERED, rank=1)
