@@ -84,8 +84,8 @@ _HLO_PASSES = {FUSION_ALONE: 5, ("multi-output-fusion", "fusion"): 5, (): 1, NO_
 # Up to so many operations on elements, and so many lines of IR, a whole program may be written out.
 _STRAIGHT_WORK, _STRAIGHT_LINES = 300, 450
 # Loops with an unrolled nest inside cost several times what the other forms do.
-_SMALL_FORMS = {"straight": 13, "straight vectors": 6.5, "loops": 0.3, "short loops unrolled": 0.2}
-_LARGE_FORMS = {"loops": 15, "short loops unrolled": 3, "vector loops": 2.5}
+_SMALL_FORMS = {"straight": 13, "straight vectors": 7.5, "loops": 0.3, "short loops unrolled": 0.2}
+_LARGE_FORMS = {"loops": 15, "short loops unrolled": 3, "vector loops": 3}
 
 
 def _form(rng: Random, module: Module) -> Values:
