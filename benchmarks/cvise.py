@@ -2,17 +2,24 @@
 
 The failures are programs from a hunt, each of which shows another planted fault. The test asks this
 process, which keeps LLVM loaded, so that neither reducer's time is mostly Python starting.
+C-Vise can take many minutes over one failure, so it is stopped once it has had `--patience` times both
+our calls and our time.
 """
 
+import argparse
 import itertools
+import math
+import os
+import signal
 import socketserver
-import statistics
 import subprocess
 import tempfile
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
-from threading import Lock, Thread
+from threading import Thread
+from typing import NamedTuple
 
 from benchmarks.measure import FUZZ
 from compiler.errors import UserError
@@ -53,50 +60,65 @@ def _failures() -> Iterator[tuple[str, Job]]:
         yield spec, next(job for job in jobs if _fails(spec, job.module, job.settings))
 
 
-def _reduce(spec: str, job: Job, command: list[str], output: str) -> tuple[int, float, int]:
-    """Test calls, seconds, and instructions left."""
-    calls, lock = itertools.count(), Lock()
+class Run(NamedTuple):
+    calls: float
+    seconds: float
+    instructions: int = 0  # that are left
+    finished: bool = True
+
+    def __str__(self) -> str:
+        return f"{self.calls} calls, {self.seconds:.1f} s, {self.instructions} left" + " (stopped)" * (
+            not self.finished
+        )
+
+
+def _reduce(spec: str, job: Job, command: list[str], output: str, enough: Run) -> Run:
+    calls = []
 
     class Test(socketserver.StreamRequestHandler):
         def handle(self) -> None:
-            with lock:
-                next(calls)
+            calls.append(path := Path(self.rfile.readline().decode().strip()))
+            with suppress(OSError):
                 try:
-                    fails = _fails(
-                        spec, read_module(Path(self.rfile.readline().decode().strip())), job.settings
-                    )
+                    self.wfile.write(b"0\n" if _fails(spec, read_module(path), job.settings) else b"1\n")
                 except UserError:
-                    fails = False
-            self.wfile.write(b"0\n" if fails else b"1\n")
+                    self.wfile.write(b"1\n")
 
     with socketserver.TCPServer(("127.0.0.1", 0), Test) as server, tempfile.TemporaryDirectory() as folder:
         Thread(target=server.serve_forever, daemon=True).start()
         Path(folder, "case.hlo").write_text(print_module(job.module))
         Path(folder, "test.sh").write_text(_TEST.format(port=server.server_address[1]))
         Path(folder, "test.sh").chmod(0o755)
-        start = time.perf_counter()
-        subprocess.run(command, cwd=folder, capture_output=True, check=True)
+        start, quiet = time.perf_counter(), subprocess.DEVNULL
+        with subprocess.Popen(
+            command, cwd=folder, stdout=quiet, stderr=quiet, start_new_session=True
+        ) as process:
+            while process.poll() is None:
+                if len(calls) > enough.calls and time.perf_counter() - start > enough.seconds:
+                    os.killpg(process.pid, signal.SIGKILL)
+                time.sleep(0.01)
         seconds = time.perf_counter() - start
         server.shutdown()
-        return next(calls), seconds, read_module(Path(folder, output)).instruction_count
+        assert process.returncode <= 0, f"{command[0]} failed"
+        return Run(
+            len(calls), seconds, read_module(Path(folder, output)).instruction_count, not process.returncode
+        )
 
 
 def main() -> None:
-    rows = []
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--patience", type=float, default=15)
+    patience, rows = parser.parse_args().patience, []
     for spec, job in _failures():
-        ours = _reduce(
-            spec, job, [*FUZZ, "reduce", "case.hlo", "-j1", "--test=./test.sh"], "case.reduced.hlo"
-        )
-        theirs = _reduce(spec, job, ["cvise", "--not-c", "--n=1", "test.sh", "case.hlo"], "case.hlo")
-        both = ("{} calls, {:.1f} s, {} left".format(*each) for each in (ours, theirs))
-        print(f"{spec}, {job.module.instruction_count} instructions:", " against ".join(both), flush=True)
-        rows.append([a / b for a, b in zip(ours, theirs, strict=True)])
+        command = [*FUZZ, "reduce", "case.hlo", "-j1", "--test=./test.sh"]
+        ours = _reduce(spec, job, command, "case.reduced.hlo", Run(math.inf, math.inf))
+        command = ["cvise", "--not-c", "--n=1", "test.sh", "case.hlo"]
+        theirs = _reduce(spec, job, command, "case.hlo", Run(patience * ours.calls, patience * ours.seconds))
+        print(f"{spec}, {job.module.instruction_count} instructions: {ours} against {theirs}", flush=True)
+        rows.append([a / b for a, b in zip(ours[:3], theirs[:3], strict=True)])
     calls, seconds, sizes = zip(*rows, strict=True)
-    print(
-        f"by geometric mean, {statistics.geometric_mean(calls):.3f} of C-Vise's calls and "
-        f"{statistics.geometric_mean(seconds):.3f} of its time; {sum(x > 1 for x in sizes)} results are "
-        "larger"
-    )
+    print(f"at most {max(calls):.3f} of C-Vise's calls and {max(seconds):.3f} of its time;", end=" ")
+    print(f"{sum(size > 1 for size in sizes)} results are larger")
 
 
 if __name__ == "__main__":

@@ -66,6 +66,11 @@ class Result:
             job.module, job.inputs.take([0]), target.name, target.version, target.record(job.settings), seed
         )
 
+    @property
+    def is_miscompile(self) -> bool:
+        """Code that crashes is wrong code, and where it dies after damaging memory says little."""
+        return self.verdict is Verdict.WRONG or (self.verdict is Verdict.CRASH and self.phase == "run")
+
     def describe(self) -> str:
         return "\n".join(filter(None, [self.mismatch.describe() if self.mismatch else "", self.detail]))
 

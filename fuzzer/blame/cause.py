@@ -31,7 +31,7 @@ _POISON = "poison from "
 def crash_kind(detail: str) -> str:
     """What is left of a crash's description without the particulars of one program."""
     detail = detail.rpartition("compiler. ")[2]
-    if frames := re.match(r"SIG\w+ in \S+(?: < \S+)?", detail):
+    if frames := re.match(r"SIG\w+ in [^\s,]+(?: < [^\s,]+)?", detail):
         return frames[0]
     if re.match(r"\S+:\d+\]", detail):  # a failed check in XLA, which may quote another
         return " ".join(re.findall(r"[\w.]+:\d+", detail)[:2])
@@ -62,12 +62,11 @@ def features(module: Module) -> frozenset[str]:
 
 def _odd_types(module: Module) -> frozenset[str]:
     types = {leaf.type for i in module.all_instructions() for leaf in i.shape.leaves() if leaf.is_array}
-    kinds = {
-        "complex": any(t.is_complex for t in types),
-        "small float": any(t.is_float and t.bits <= 8 for t in types),
-        "small integer": any(t.is_integer and t.bits < 8 for t in types),
-    }
-    return frozenset(name for name, is_there in kinds.items() if is_there)
+    return frozenset(
+        "complex" if t.is_complex else t.name if t.is_float else "sub-byte"
+        for t in types
+        if t.is_complex or (t.is_float and t.bits <= 8) or (t.is_integer and t.bits < 8)
+    )
 
 
 def _effect(culprit: Blame) -> frozenset[str]:
@@ -93,12 +92,8 @@ class Cause:
 
     @staticmethod
     def site_of(result: Result, culprit: Blame) -> str:
-        # Code that crashes is wrong code.
-        miscompiled = (
-            result.verdict is Verdict.CRASH and culprit.component == "llvm" and result.phase == "run"
-        )
-        verdict = Verdict.WRONG if miscompiled else result.verdict
-        # Where XLA crashed is known from the crash. Its pass is only inferred, and varies by program.
+        verdict = Verdict.WRONG if result.is_miscompile else result.verdict
+        # Where XLA crashed is known from the crash. Several passes may share that code.
         placed = verdict is Verdict.CRASH and culprit.component == "xla" and " " in result.detail
         name = "" if placed or culprit.name.startswith("after-") else culprit.name
         where = [verdict.value, culprit.component, name, *[result.job.settings.llvm.arch] * culprit.back_end]
@@ -138,6 +133,8 @@ class Cause:
         swapped = same_effect > 0.6 and {name[0] for name in common} >= {"+", "-"}
         if swapped or any(name.startswith(_POISON) for name in common):
             return 1 + same_effect + shared
+        if self.types == other.types and self.types - {"complex", "sub-byte"}:
+            return 1 + shared  # every op converts a small float, so a fault in that shows in all of them
         unrelated = self.effect and other.effect and not common and not (shared == 1 and self._telling)
         # A reduction can stop with a few instructions that the bug does not need: those that make
         # LLVM vectorize, or that let a loop's count show.

@@ -42,7 +42,10 @@ def _cured(target: XlaTarget, result: Result, values: Values) -> bool:
     if target.options(job.settings) == target.options(result.job.settings):
         return False
     failed, runs = result.repeats
-    return all(check(target, job).verdict.exit_status == 0 for _ in range(1 if failed == runs else 5))
+    # Whether damage to memory ends in a crash depends on what the process has done before.
+    fresh = result.verdict is Verdict.CRASH and result.is_miscompile
+    tries = 5 if failed < runs or fresh else 1
+    return all(check(target, job, fresh=fresh).verdict.exit_status == 0 for _ in range(tries))
 
 
 def blame(target: XlaTarget, result: Result) -> Blame:
@@ -59,20 +62,9 @@ def blame(target: XlaTarget, result: Result) -> Blame:
     last = dumped[-1].text
     if result.verdict is not Verdict.WRONG and dumped[-1].name != "final":
         # XLA dumps only after a pass that changed something, so the dumps do not show which came next.
-        source = re.match(r"(\w+)\.cc:", result.detail)
-        named = [source[1].replace("algebraic_simplifier", "algsimp")] if source else []
-        suspects = dict.fromkeys(
-            [*named, "algsimp", "constant_folding", *(stage.name for stage in reversed(dumped))]
-        )
-        cure = next((name for name in suspects if _cured(target, result, {"xla_passes_off": (name,)})), None)
-        evidence.append(
-            f"Switching off {cure} avoids it."
-            if cure
-            else f"It stopped at some pass after {dumped[-1].name}."
-        )
-        return Blame(
-            "xla", cure or (named[0] if named else f"after-{dumped[-1].name}"), tuple(evidence), last
-        )
+        started = re.findall(r"(?m)\] +HLO pass (.+)$", target.request(job, logged=True).log)
+        name = started[-1].strip() if started else f"after-{dumped[-1].name}"
+        return Blame("xla", name, (*evidence, f"It stopped {'in ' * bool(started)}{name}."), last)
     unread = [stage.name for stage in dumped if isinstance(stage.module, str)]
     evidence.append(
         f"No dump that can be interpreted changes the result; {len(unread)} cannot be, from {unread[0]} on."
@@ -80,7 +72,7 @@ def blame(target: XlaTarget, result: Result) -> Blame:
         else "No HLO pass changes the result."
     )
     for name, values in _SWITCHES:
-        if _cured(target, result, values):
+        if (name != _TRIP_COUNTS or "known_trip_count" in last) and _cured(target, result, values):
             return Blame(
                 "xla",
                 name,

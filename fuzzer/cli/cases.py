@@ -38,12 +38,7 @@ def eval_(
     inputs: o.InputsFile = None,
     module: o.ModuleNumber = None,
     seed: o.Seed = None,
-    opt: o.Opt = None,
-    arch: o.Arch = None,
-    cpu: o.Cpu = None,
-    features: o.Features = None,
-    flags: o.Flags = None,
-    assignments: o.Assignments = None,
+    pins: o.Pins = o.NO_PINS,
     json: o.Json = False,
 ) -> None:
     """Run each program once, and print or save its results."""
@@ -54,7 +49,6 @@ def eval_(
     from fuzzer.files import write_atomically
     from fuzzer.targets.registry import open_target
 
-    pins = o.pins_from(opt, arch, cpu, features, flags, assignments)
     chosen = None if target == "reference" else open_target(target)
     written: set[Path] = set()
 
@@ -115,12 +109,7 @@ def check(
     inputs: o.InputsFile = None,
     module: o.ModuleNumber = None,
     seed: o.Seed = None,
-    opt: o.Opt = None,
-    arch: o.Arch = None,
-    cpu: o.Cpu = None,
-    features: o.Features = None,
-    flags: o.Flags = None,
-    assignments: o.Assignments = None,
+    pins: o.Pins = o.NO_PINS,
     json: o.Json = False,
 ) -> None:
     """Compare a target with the reference, over the settings matrix."""
@@ -128,7 +117,6 @@ def check(
     from fuzzer.check import check_case, settings_for
     from fuzzer.targets.registry import open_target
 
-    pins = o.pins_from(opt, arch, cpu, features, flags, assignments)
     reference = open_target(baseline) if baseline else None
     if target:
         open_target(target).resolve(pins)

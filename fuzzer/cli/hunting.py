@@ -62,12 +62,7 @@ def run(
     ] = FailOn.ANY,
     all_ops: AllOps = False,
     corpus: Corpus = None,
-    opt: o.Opt = None,
-    arch: o.Arch = None,
-    cpu: o.Cpu = None,
-    features: o.Features = None,
-    flags: o.Flags = None,
-    assignments: o.Assignments = None,
+    pins: o.Pins = o.NO_PINS,
     db: o.Database = o.DEFAULT_DB,
     json: o.Json = False,
 ) -> None:
@@ -79,9 +74,7 @@ def run(
     from fuzzer.store.store import Store, summary
 
     seconds = o.seconds_from(time) if time else 60 if programs is None and not cpu_time else math.inf
-    quarries = quarries_for(
-        target or ["llvm"], o.pins_from(opt, arch, cpu, features, flags, assignments), baseline, all_ops
-    )
+    quarries = quarries_for(target or ["llvm"], pins, baseline, all_ops)
     hunt = Hunt(
         quarries,
         secrets.randbits(31) if seed is None else seed,
@@ -144,7 +137,7 @@ def gen(
     target: Annotated[str, Option(help="Generate what a hunt on this target would.")] = "llvm",
     all_ops: AllOps = False,
     corpus: Corpus = None,
-    assignments: o.Assignments = None,
+    pins: o.Pins = o.NO_PINS,
     json: o.Json = False,
 ) -> None:
     """Write programs, each with one input, without running them."""
@@ -160,9 +153,7 @@ def gen(
     from fuzzer.targets.registry import open_target
 
     first = secrets.randbits(31) if seed is None else seed
-    scope = open_target(target).scope(
-        Settings().updated(o.pins_from(None, None, None, None, None, assignments))
-    )
+    scope = open_target(target).scope(Settings().updated(pins))
     scope = replace(scope, aim=Aim.EVERYTHING) if all_ops else scope
     texts = read_corpus(corpus, display.note) if corpus else []
     for number in range(count):

@@ -9,6 +9,7 @@ import typer
 from compiler.errors import UserError
 from fuzzer.cli import cases, compile, findings, hunting, reduction, service
 from fuzzer.cli.display import complain
+from fuzzer.cli.options import with_pin_options
 
 app = typer.Typer(
     help="Hunt miscompiles in LLVM and XLA with random HLO programs.",
@@ -35,7 +36,7 @@ for command in (
     service.retest,
     hunting.targets,
 ):
-    app.command(command.__name__.rstrip("_"))(command)
+    app.command(command.__name__.rstrip("_"))(with_pin_options(command))
 
 
 def main() -> None:

@@ -1,7 +1,11 @@
 """Options that several commands share."""
 
+import inspect
 import re
+from collections.abc import Callable, Mapping
+from functools import wraps
 from pathlib import Path
+from types import MappingProxyType
 from typing import Annotated, Any
 
 from typer import Argument, Option
@@ -38,13 +42,17 @@ Json = Annotated[bool, Option("--json", help="Write one JSON object a line, and 
 Database = Annotated[str, Option("--db", envvar="FUZZ_DB", help="A SQLAlchemy URL.")]
 
 
+Pins = Mapping[str, Any]  # a command's `pins` stands for the options of `pins_from`
+NO_PINS: Pins = MappingProxyType({})
+
+
 def pins_from(
-    opt: str | None,
-    arch: str | None,
-    cpu: str | None,
-    features: str | None,
-    flags: list[str] | None,
-    assignments: list[str] | None,
+    opt: Opt = None,
+    arch: Arch = None,
+    cpu: Cpu = None,
+    features: Features = None,
+    flags: Flags = None,
+    assignments: Assignments = None,
 ) -> dict[str, Any]:
     from fuzzer.settings import parse_assignment, validated
 
@@ -57,6 +65,21 @@ def pins_from(
         pins["cpu"] = default_cpu().name
     dashed = [flag if flag.startswith("-") else f"-{flag}" for flag in flags or ()]
     return pins | ({"flags": validated("flags", dashed)} if dashed else {})
+
+
+def with_pin_options(command: Callable[..., None]) -> Callable[..., None]:
+    """The command as Typer is to see it."""
+    own, pinning = (inspect.signature(function).parameters for function in (command, pins_from))
+
+    @wraps(command)
+    def expanded(**given: Any) -> None:
+        pins = pins_from(**{name: given.pop(name) for name in pinning})
+        command(**given, pins=pins)
+
+    listed = [each for name in own for each in (pinning.values() if name == "pins" else [own[name]])]
+    vars(expanded).update(__signature__=inspect.Signature(listed))
+    expanded.__annotations__ = {each.name: each.annotation for each in listed}
+    return expanded if "pins" in own else command
 
 
 def seconds_from(text: str) -> float:

@@ -57,12 +57,7 @@ def reduce(
     inputs: o.InputsFile = None,
     module: o.ModuleNumber = None,
     seed: o.Seed = None,
-    opt: o.Opt = None,
-    arch: o.Arch = None,
-    cpu: o.Cpu = None,
-    features: o.Features = None,
-    flags: o.Flags = None,
-    assignments: o.Assignments = None,
+    pins: o.Pins = o.NO_PINS,
     json: o.Json = False,
 ) -> None:
     """Shrink a failing case. FILE is never overwritten."""
@@ -73,10 +68,7 @@ def reduce(
     from fuzzer.reduce.session import Session
     from fuzzer.targets.registry import open_target
 
-    case, pins = (
-        load_case(file, inputs, module).reseeded(seed),
-        o.pins_from(opt, arch, cpu, features, flags, assignments),
-    )
+    case = load_case(file, inputs, module).reseeded(seed)
     output, stop = output or file.with_name(f"{file.stem}.reduced.hlo"), Event()
     with display.progress_line() as show:
         session = Session(case, file, output, inputs, jobs or min(usable_cores(), 8), show, stop.is_set)
@@ -133,12 +125,7 @@ def blame(
     inputs: o.InputsFile = None,
     module: o.ModuleNumber = None,
     seed: o.Seed = None,
-    opt: o.Opt = None,
-    arch: o.Arch = None,
-    cpu: o.Cpu = None,
-    features: o.Features = None,
-    flags: o.Flags = None,
-    assignments: o.Assignments = None,
+    pins: o.Pins = o.NO_PINS,
     json: o.Json = False,
 ) -> None:
     """Name the pass at fault."""
@@ -148,10 +135,7 @@ def blame(
     from fuzzer.settings import describe
     from fuzzer.targets.registry import open_target
 
-    case, pins = (
-        load_case(file, inputs, module).reseeded(seed),
-        o.pins_from(opt, arch, cpu, features, flags, assignments),
-    )
+    case = load_case(file, inputs, module).reseeded(seed)
     targets = [open_target(spec) for spec in target or [case.target or "llvm"]]
     results = [(each, search(each, case, pins).worst) for each in targets] if len(targets) > 1 else []
     failing = [pair for pair in results if pair[1].verdict.is_failure]
@@ -189,13 +173,12 @@ def replay(
     inputs: o.InputsFile = None,
     module: o.ModuleNumber = None,
     seed: o.Seed = None,
-    assignments: o.Assignments = None,
+    pins: o.Pins = o.NO_PINS,
     json: o.Json = False,
 ) -> None:
     """Interpret the module after every HLO pass, and show the first that changes a value."""
     from fuzzer.blame import recording, traces
 
-    pins = o.pins_from(None, None, None, None, None, assignments)
     recorded = recording.load(file, target, pins, inputs, module, seed)
     change = recorded.first_change()
     if trace_dir:

@@ -36,12 +36,7 @@ def daemon(
     webhook: Annotated[
         str | None, Option(envvar="FUZZ_WEBHOOK", help="A URL to POST each new finding to.")
     ] = None,
-    opt: o.Opt = None,
-    arch: o.Arch = None,
-    cpu: o.Cpu = None,
-    features: o.Features = None,
-    flags: o.Flags = None,
-    assignments: o.Assignments = None,
+    pins: o.Pins = o.NO_PINS,
     db: Annotated[str | None, Option(envvar="FUZZ_DB", help="A SQLAlchemy URL.")] = None,
     json: Annotated[bool, Option("--json", hidden=True)] = False,  # its log always is
 ) -> None:
@@ -56,7 +51,7 @@ def daemon(
         config,
         target or (),
         share or (),
-        o.pins_from(opt, arch, cpu, features, flags, assignments),
+        pins,
         baseline=baseline,
         corpus=corpus,
         jobs=jobs,

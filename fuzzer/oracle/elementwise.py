@@ -43,6 +43,9 @@ def _integer(f: Freedoms, i: Instruction, value: Array, *operands: Array) -> Arr
     if i.opcode in ("divide", "remainder") and f.open_choices:
         a, b = (conversion.widen(value_of(x)) for x in operands)
         doubtful = doubtful | (b == 0) | (i.type.is_signed & (a == i.type.lowest) & (b + 1 == 0))
+    if i.opcode == "power" and f.open_choices:  # a negative power of zero is a division by zero too
+        base, exponent = (conversion.widen(value_of(x)) for x in operands)
+        doubtful = doubtful | ((base == 0) & (exponent < 0))
     if i.opcode in ("and", "or") and i.type is PRED:
         for x in operands:
             doubtful = doubtful & ~((errors(x) == 0) & (value_of(x) == (i.opcode == "or")))
@@ -206,7 +209,7 @@ def evaluate(f: Freedoms, i: Instruction, operands: Sequence[Array]) -> Array:
     if opcode == "bitcast-convert":
         return _reinterpret(f, i, value, *operands)
     if not (type_.is_inexact or i.type.is_inexact):
-        is_open = f.open_choices and opcode in ("divide", "remainder")
+        is_open = f.open_choices and opcode in ("divide", "remainder", "power")
         return value if plain and not is_open else _integer(f, i, value, *operands)
     if type_.is_inexact and is_approximate(i):
         function = functions.complex_function if type_.is_complex else functions.real_function

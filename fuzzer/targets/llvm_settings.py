@@ -75,6 +75,7 @@ _SWEEP: tuple[Values, ...] = (
     {"opt": 3, "passes_only": NO_HLO_PASSES, "unrolled_kernels": 16},
     {"opt": 3, "flags": ("-vectorize-loops=false", "-vectorize-slp=false")},
     {"opt": 3, "flags": _EAGER_SLP, "passes_only": FUSION_ALONE, **_STRAIGHT},
+    {"opt": 3, "flags": _EAGER_SLP, "passes_only": FUSION_ALONE, **_STRAIGHT, "expose_poison": True},
     {
         "opt": 2,
         "flags": ("-vectorize-slp=false", "-force-vector-width=4", "-force-vector-interleave=2"),

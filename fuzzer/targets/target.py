@@ -70,7 +70,8 @@ def died(reply: Reply) -> Outcome:
     if telling := _TELLING.search(reply.log):
         detail = (telling[1] or telling[2])[:400]
     elif frames := _top_frames(reply.log):
-        detail += f" in {frames}"
+        thrown = re.search(r"terminate called after throwing an instance of '(.*)'", reply.log)
+        detail += f" in {frames}" + (f", after throwing {thrown[1]}" if thrown else "")
     return Outcome(Ending.CRASHED, (), detail, reply.phase, reply.log)
 
 

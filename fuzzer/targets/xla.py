@@ -31,6 +31,7 @@ from fuzzer.targets.target import Ending, Job, Outcome, Target, died
 DRIVER = Path(__file__).with_name("xla_driver.py")
 INSTALL = "install jax there with `pip install jax`; for this environment, the `xla` extra does that"
 _MEMORY = 12 << 30  # XLA reserves far more than it touches
+_LOG_PASSES = {"TF_CPP_MIN_LOG_LEVEL": "0", "TF_CPP_VMODULE": "hlo_pass_pipeline=1"}  # read as XLA loads
 _OLDEST = (0, 4, 30)
 # Options by the setting that they serve. Each release gets those that it accepts.
 _LIBRARY_FUSIONS_OFF = {"xla_cpu_experimental_ynn_fusion_type": ""}
@@ -143,6 +144,7 @@ class XlaTarget(Target):
     def __init__(self, spec: str, python: str = sys.executable) -> None:
         self.spec = spec
         self.sandbox = Sandbox(str(DRIVER), (), _MEMORY, python)
+        self._logging = Sandbox(str(DRIVER), (), _MEMORY, python, _LOG_PASSES)
         self.takes = lru_cache(maxsize=None)(self._probe_option)
 
     @cached_property
@@ -158,6 +160,14 @@ class XlaTarget(Target):
     @property
     def version(self) -> str:
         return self._description[0]
+
+    @property
+    def cpu_seconds(self) -> float:
+        return self.sandbox.cpu_seconds + self._logging.cpu_seconds
+
+    def close(self) -> None:
+        self.sandbox.close()
+        self._logging.close()
 
     def _compiles(self, module: Module, overrides: Values | None = None, flags: tuple[str, ...] = ()) -> bool:
         zeros = [np.zeros(shape.dims, shape.type.dtype) for shape in module.argument_shapes]
@@ -232,8 +242,14 @@ class XlaTarget(Target):
         return tuple(flag for flag in flags if self.takes(*flag.split("="))), required | taken
 
     def request(
-        self, job: Job, fresh: bool = False, patience: float = 1, extra: Values | None = None
+        self,
+        job: Job,
+        fresh: bool = False,
+        patience: float = 1,
+        extra: Values | None = None,
+        logged: bool = False,
     ) -> Reply:
+        """If `logged`, the reply's log names each HLO pass as it starts."""
         module, (flags, overrides) = job.module, self.options(job.settings)
         require_runnable(module)
         text, optimized = texts(module, job.settings, can_replace=self._description[1])
@@ -241,7 +257,8 @@ class XlaTarget(Target):
         size = sum(i.shape.bytes for i in module.all_instructions()) * len(rows)
         seconds = (patience * (6 + 0.02 * module.instruction_count), patience * (3 + size * 1e-6))
         arguments = text, {**overrides, **(extra or {})}, rows, seconds, optimized
-        return self.sandbox.call(flags, "run", *arguments, seconds=sum(seconds), fresh=fresh)
+        sandbox = self._logging if logged else self.sandbox
+        return sandbox.call(flags, "run", *arguments, seconds=sum(seconds), fresh=fresh)
 
     def run(self, jobs: Sequence[Job], fresh: bool = False, patience: float = 1) -> list[Outcome]:
         return [self._run(job, fresh, patience) for job in jobs]

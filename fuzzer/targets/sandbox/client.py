@@ -5,7 +5,7 @@ import signal
 import socket
 import subprocess
 import sys
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -62,10 +62,15 @@ class Sandbox:
     """Not for several threads at once. It starts on first use, and again after `close`."""
 
     def __init__(
-        self, driver: str, arguments: Sequence[Any], memory: int, python: str = sys.executable
+        self,
+        driver: str,
+        arguments: Sequence[Any],
+        memory: int,
+        python: str = sys.executable,
+        environment: Mapping[str, str] | None = None,
     ) -> None:
         self._setup = driver, sys.path if python == sys.executable else None, arguments
-        self._python, self._memory = python, memory
+        self._python, self._memory, self._environment = python, memory, environment or {}
         self._process: subprocess.Popen[bytes] | None = None
         self._control: socket.socket | None = None
         self._children: dict[Hashable, _Child] = {}
@@ -80,7 +85,7 @@ class Sandbox:
                 with theirs:
                     self._process = subprocess.Popen(
                         command,
-                        env={**_KEEP_HEAP, **os.environ},
+                        env={**_KEEP_HEAP, **os.environ, **self._environment},
                         pass_fds=[theirs.fileno()],
                         start_new_session=True,
                         **quiet,

@@ -86,6 +86,7 @@ def states(body, values, freedoms):
         (SCATTER + "total", [1, 1, 2], "eee", "eee"),
         (SCATTER + "total, unique_indices=true", [1, 1, 2], "eee", "uuu"),
         (SCATTER + "total, indices_are_sorted=true", [2, 1, 0], "eee", "uuu"),
+        (f"{K} m = s32[3] constant({{-1, -1, 2}}); y = s32[3] power(k, m)", [0, 2, 0], "eee", "uee"),
         (SORT.replace("{};", ";"), [2, 1, 2], "eee", "euu"),
         (SORT.replace("{};", ", is_stable=true;"), [2, 1, 2], "eee", "eee"),
         (SORT.replace("{};", ", is_stable=true;"), [2, NAN, 1], "uuu", "uuu"),
