@@ -72,9 +72,9 @@ class Library:
 
     def optimize(self, module: Handle, options: LlvmOptions) -> Handle:
         machine, _ = self._machine_for(options)
-        passes = f"{options.pipeline(self._release)},verify"
-        if error := self._call("RunPasses", module, passes, machine, self._pass_options):
-            raise BadIrError(self._call("GetErrorMessage", error, returns=c_char_p).decode())
+        for passes in (options.pipeline(self._release), "verify"):
+            if error := self._call("RunPasses", module, passes, machine, self._pass_options):
+                raise BadIrError(self._call("GetErrorMessage", error, returns=c_char_p).decode())
         return module
 
     def text(self, module: Handle) -> str:

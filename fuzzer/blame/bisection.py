@@ -35,6 +35,10 @@ _NAMES = {
     "loop-idiom-recognize": "loop-idiom",
     "loop-load-elimination": "loop-load-elim",
     "merged-load-store-motion": "mldst-motion",
+    "tail-call-elim": "tailcallelim",
+    "control-height-reduction": "chr",
+    "new-gvn": "newgvn",
+    "loop-fuse": "loop-fusion",
     "straight-line-strength-reduce": "slsr",
 }
 
@@ -150,7 +154,7 @@ class _Bisection:
             f"The IR is right before pass {limit} of {len(passes)}, {name}, and wrong after it, when "
             f"compiled by {self.elsewhere(after)[1]}."
         ]
-        if self.target.install.folder:
+        if self.target.takes_passes(alone(name)):
             single = self.target.show(before, replace(self.options, passes=alone(name)), "ir")
             confirmed = not single.failed and self.elsewhere(single.value)[0]
             outcome = "does the same" if confirmed else "does not: it needs what earlier passes leave cached"

@@ -7,6 +7,7 @@ from typing import Any
 
 from compiler.hlo.ir import Instruction, Module
 from compiler.hlo.ops import OPS, Family
+from compiler.toolchain.cpus import ARCHS
 from fuzzer.blame import operations
 from fuzzer.blame.culprit import Blame
 from fuzzer.check import Result, Verdict
@@ -19,6 +20,8 @@ _HLO_PLUMBING = frozenset(
 _STAND_INS = frozenset(("add", "negate"))
 # Half of all reduced cases need these, so they tell few bugs apart.
 _WEAK = frozenset(("widen", "narrow"))
+# To LLVM's optimizer, these are only other addresses.
+_ADDRESSING = frozenset(("concatenate", "slice"))
 # Ops that LLVM sees as much the same.
 _KIN = {
     **dict.fromkeys(("dot", "convolution", "reduce-window"), "reduce"),
@@ -121,7 +124,11 @@ class Cause:
 
     @property
     def _telling(self) -> frozenset[str]:
-        return frozenset(_KIN.get(name, name) if self._in_llvm else name for name in self.essentials - _WEAK)
+        if not self._in_llvm:
+            return self.essentials - _WEAK
+        in_back_end = self.site.endswith(ARCHS)
+        ignored = _WEAK if in_back_end else _WEAK | _ADDRESSING
+        return frozenset(_KIN.get(name, name) for name in self.essentials - ignored)
 
     def likeness(self, other: "Cause") -> float:
         """Zero for another cause."""
@@ -130,7 +137,9 @@ class Cause:
         shared, common = _overlap(self._telling, other._telling), self.effect & other.effect
         same_effect = _overlap(self.effect, other.effect)
         # One operation in place of another, or the same wrong flag, whatever the program around it.
-        swapped = same_effect > 0.6 and {name[0] for name in common} >= {"+", "-"}
+        swapped = (same_effect > 0.6 or common in (self.effect, other.effect)) and {
+            name[0] for name in common
+        } >= {"+", "-"}
         if swapped or any(name.startswith(_POISON) for name in common):
             return 1 + same_effect + shared
         if self.types == other.types and self.types - {"complex", "sub-byte"}:

@@ -8,7 +8,8 @@ from collections.abc import Iterator
 
 _PLUMBING = frozenset(
     "load store getelementptr phi br ret unreachable insertelement extractelement shufflevector alloca "
-    "freeze call bitcast memcpy memset assume vscale stepvector".split()
+    "freeze call bitcast memcpy memset assume vscale stepvector masked.load masked.store masked.gather "
+    "masked.scatter get.active.lane.mask".split()
 )
 _OPERATION = re.compile(
     r"(?m)^ +(?:%\S+ = )?(?:tail )?(?:call [^@\n]*@(?:llvm\.)?((?:[a-z_]+\.?)+?)(?=\.(?:nx)?[vifp]\d|"

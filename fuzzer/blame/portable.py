@@ -15,9 +15,8 @@ _POISONED_PHI = re.compile(r"= phi (?:[a-z]+ )*?(<\d+ x )?(i\d+|float|double)>? 
 
 def _as_junk(phi: re.Match[str]) -> str:
     vector, scalar = phi.groups()
-    junk = {"float": "7.7e+01", "double": "7.7e+01"}.get(
-        scalar, "77" if scalar[1:].isdigit() and int(scalar[1:]) >= 8 else "1"
-    )
+    number = 65 + phi.start() % 61  # or two might cancel
+    junk = f"{number}.0" if scalar in ("float", "double") else str(number if int(scalar[1:]) >= 8 else 1)
     return re.sub(r"(?<=\[ )(?:poison|undef)(?=,)", f"splat ({scalar} {junk})" if vector else junk, phi[0])
 
 

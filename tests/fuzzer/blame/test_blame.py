@@ -93,6 +93,7 @@ def test_grouping():
         (5, cause("reduce-window", site=xla)),
     ]
     assert closest(cause("dot", "-sext +zext"), known) == 1
+    assert closest(cause("sort", "-sext +zext -fadd -fmul"), known) == 1
     assert closest(cause("widen shift", "-ashr +lshr"), known) == 2
     assert closest(cause("remainder shift multiply iota gather"), known) == 3
     assert closest(cause("widen minimum narrow", "-zext -trunc"), known) == 4

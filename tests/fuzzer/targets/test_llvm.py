@@ -53,6 +53,7 @@ def test_an_installed_release_runs_through_its_library():
     target = open_target("llvm:19")
     assert target.version.startswith("19.") and not target.uses_tools
     assert verdicts(target, opt=1) == verdicts(target, passes="instcombine,loop-vectorize") == {Verdict.AGREE}
+    assert target.takes_passes("indvars")
 
 
 @needs_llvm19
