@@ -20,6 +20,22 @@ def _as_junk(phi: re.Match[str]) -> str:
     return re.sub(r"(?<=\[ )(?:poison|undef)(?=,)", f"splat ({scalar} {junk})" if vector else junk, phi[0])
 
 
+_PARTIAL_SUM = re.compile(
+    r"%([\w.]+) = (?:tail )?call (<\d+ x (i\d+)>) @llvm\.(?:experimental\.)?vector\.partial\.reduce\.add"
+    r"\.\w+\.(\w+)\((<\d+ x i\d+> (?:<[^>]*>|[^,]*)), (.*)\)(?: #\d+)?"
+)
+
+
+def _plain_sum(call: re.Match[str]) -> str:
+    """LangRef leaves open which lanes of a partial reduction get what, so all can go to the first."""
+    name, vector, scalar, suffix, so_far, terms = call.groups()
+    return (
+        f"%total.{name} = call {scalar} @llvm.vector.reduce.add.{suffix}({terms})\n"
+        f"  %first.{name} = insertelement {vector} zeroinitializer, {scalar} %total.{name}, i32 0\n"
+        f"  %{name} = add {so_far}, %first.{name}"
+    )
+
+
 def for_host(ir: str, options: LlvmOptions) -> str | None:
     """Scalable vectors get the length that they had when the case ran.
 
@@ -33,6 +49,7 @@ def for_host(ir: str, options: LlvmOptions) -> str | None:
     ir = _SCALABLE.sub(lambda m: f"<{int(m[1]) * scale} x ", ir)
     ir = _POISONED_PHI.sub(_as_junk, ir)
     ir = re.sub(r"\.nxv(\d+)", lambda m: f".v{int(m[1]) * scale}", ir)
+    ir = _PARTIAL_SUM.sub(_plain_sum, ir)  # whose lowering is partly shared by all back ends
     ir = re.sub(
         r"= (?:tail )?call (?:[a-z]+(?:\([^)]*\))? )*(i\d+) @llvm\.vscale\.\w+\(\).*",
         rf"= add \1 0, {scale}",
