@@ -29,7 +29,7 @@ _LLVM = {
     "alternating_lanes": ("llvm:19", {}),
     "sve_widening_sum": ("llvm", {"arch": "aarch64"}),
 }
-_PLANTED = "sign-extend+saturating-subtract+zero-extend+reduce-xor+back-end-subtract"
+_PLANTED = "sign-extend+saturating-add+zero-extend+reduce-xor+back-end-subtract"
 
 
 def padded(case: Case, count: int, rng: Random) -> Case:

@@ -5,10 +5,11 @@ from pathlib import Path
 import pytest
 
 from compiler.errors import UserError
+from compiler.toolchain import cpus
 from fuzzer.blame.blame import blame
 from fuzzer.case import load_case
-from fuzzer.check import Verdict, check_case
-from fuzzer.diagnose import recheck
+from fuzzer.check import Verdict, check, check_case
+from fuzzer.diagnose import recheck, stored_job
 from fuzzer.targets.registry import open_target
 from tests.support import needs_llvm19, needs_qemu, needs_x86, needs_xla
 
@@ -40,28 +41,24 @@ def test_llvm_on_x86(spec, name, culprit):
     assert not culprit or blame(open_target(spec), result).culprit == ("llvm", culprit)
 
 
-@needs_x86
-@pytest.mark.parametrize("name", ["inloop_dot", "inloop_product"])
-def test_poison_from_the_vectorizer_is_not_blamed_on_the_back_end(name):
-    case = load_case(BUGS / "found" / f"{name}.hlo")
-    result = recheck(open_target("llvm"), case)
-    assert result.verdict is Verdict.WRONG
-    assert blame(open_target("llvm"), result).culprit == ("llvm", "loop-vectorize")
-
-
-@pytest.mark.parametrize(
-    "path", [p for p in sorted(BUGS.glob("found/*.hlo")) if "inloop" not in p.name], ids=lambda p: p.stem
-)
+@pytest.mark.parametrize("path", sorted(BUGS.glob("found/*.hlo")), ids=lambda path: path.stem)
 def test_found_bugs_repeat_on_their_release(path):
     case = load_case(path)
+    if case.settings.get("arch") == "x86_64" != cpus.HOST_ARCH:
+        pytest.skip("the bug is in x86 code")
     try:
         target = open_target(case.target)
-        target.require_runnable(target.resolve({}, case.settings))
+        target.require_runnable(settings := target.resolve({}, case.settings))
     except UserError as error:
         pytest.skip(str(error))
-    if target.version != case.version:
-        pytest.skip(f"it was found in {case.version}")
-    assert recheck(target, case).verdict is (Verdict.CRASH if "crash" in path.name else Verdict.WRONG)
+    if target.version != case.version or settings.llvm.execution is cpus.Execution.RETARGETED:
+        pytest.skip(f"it was found in {case.version}, and needs its CPU's code run")
+    note = path.read_text().partition("\n")[0]
+    if "timeout" in note:  # without the patience that a finding gets
+        assert check(target, stored_job(target, case), patience=0.5).verdict is Verdict.TIMEOUT
+    else:
+        result = recheck(target, case)
+        assert note == "// {} in {}, pass {}".format(result.verdict, *blame(target, result).culprit)
 
 
 @needs_qemu

@@ -85,6 +85,12 @@ def _overlap(a: frozenset[str], b: frozenset[str]) -> float:
     return len(a & b) / len(a | b) if a | b else 1.0
 
 
+def _same_swap(*effects: frozenset[str]) -> bool:
+    """One operation in place of another, whatever else the pass did to one of the programs."""
+    a, b = (frozenset(name for name in effect if not name.startswith(_POISON)) for effect in effects)
+    return (a <= b or b <= a or _overlap(a, b) > 0.6) and {name[0] for name in a & b} == {"+", "-"}
+
+
 @dataclass(frozen=True)
 class Cause:
     site: str  # the verdict and the pass; for a crash, also how it crashed
@@ -135,13 +141,8 @@ class Cause:
         if self.site != other.site or self.is_site_enough:
             return self.site == other.site
         shared, common = _overlap(self._telling, other._telling), self.effect & other.effect
-        same_effect = _overlap(self.effect, other.effect)
-        # One operation in place of another, or the same wrong flag, whatever the program around it.
-        swapped = (same_effect > 0.6 or common in (self.effect, other.effect)) and {
-            name[0] for name in common
-        } >= {"+", "-"}
-        if swapped or any(name.startswith(_POISON) for name in common):
-            return 1 + same_effect + shared
+        if _same_swap(self.effect, other.effect) or any(name.startswith(_POISON) for name in common):
+            return 1 + _overlap(self.effect, other.effect) + shared
         if self.types == other.types and self.types - {"complex", "sub-byte"}:
             return 1 + shared  # every op converts a small float, so a fault in that shows in all of them
         unrelated = self.effect and other.effect and not common and not (shared == 1 and self._telling)
