@@ -20,6 +20,8 @@ from fuzzer.reduce import shapes
 _SUFFIXES = (".hlo", ".txt", ".log")
 _PIECES = 200  # from one module
 _CALLED = 30  # instructions in what an instruction of a piece may call
+_OPERANDS = 12
+_TUPLES = 3  # in a row
 _ELEMENTS = 1024
 _CAPS = (1 << 30, 64, 16, 8, 4, 2)  # on each dimension: the first under which a piece is small enough
 _IN_A_BATCH = 16
@@ -36,9 +38,10 @@ def _can_take(i: Instruction) -> bool:
     return not foreign and i.opcode != "parameter" and len(called) <= _CALLED
 
 
-def _is_whole(i: Instruction) -> bool:
+def _is_whole(i: Instruction, depth: int = _TUPLES) -> bool:
     """A piece can be cut only at arrays, so any tuple that `i` uses must come with it."""
-    return _can_take(i) and all(x.shape.is_array or _is_whole(x) for x in i.operands)
+    fits = depth >= 0 and len(i.operands) <= _OPERANDS and _can_take(i)
+    return fits and all(x.shape.is_array or _is_whole(x, depth - 1) for x in i.operands)
 
 
 def _around(root: Instruction, count: int, rng: Random) -> Module:

@@ -51,8 +51,10 @@ def test_found_bugs_repeat_on_their_release(path):
         target.require_runnable(settings := target.resolve({}, case.settings))
     except UserError as error:
         pytest.skip(str(error))
-    if target.version != case.version or settings.llvm.execution is cpus.Execution.RETARGETED:
-        pytest.skip(f"it was found in {case.version}, and needs its CPU's code run")
+    if target.version != case.version:
+        pytest.skip(f"it was found in {case.version}")
+    if settings.llvm.execution is cpus.Execution.RETARGETED:
+        pytest.skip(f"this host cannot run code for {settings.llvm.cpu}")
     note = path.read_text().partition("\n")[0]
     if "timeout" in note:  # without the patience that a finding gets
         assert check(target, stored_job(target, case), patience=0.5).verdict is Verdict.TIMEOUT

@@ -67,3 +67,12 @@ def test_a_corpus_with_nothing_to_use_is_refused(tmp_path):
     for folder, message in ((tmp_path, "holds HLO"), (tmp_path / "missing", "not a folder")):
         with pytest.raises(UserError, match=message):
             read_corpus(folder, pytest.fail)
+
+
+def test_a_long_chain_of_tuples_is_cut(tmp_path):
+    chain = "".join(f"t{k + 1} = (f32[4]) opt-barrier(t{k})\n" for k in range(3000))
+    ending = "y = f32[4] get-tuple-element(t3000), index=0\nz = f32[4] negate(y)"
+    text = f"ENTRY e {{\nx = f32[4] parameter(0)\nt0 = (f32[4]) tuple(x)\n{chain}{ending}\n}}"
+    (tmp_path / "chain.hlo").write_text(text)
+    (piece,) = read_corpus(tmp_path, pytest.fail)
+    assert parse(piece).instruction_count == 2
