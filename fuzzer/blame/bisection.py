@@ -125,8 +125,14 @@ class _Bisection:
         plain = LlvmOptions(opt=0, passes=NO_PASSES)
         moved = portable.for_host(ir, self.options)
         outcome = self._run(self.target.bundled, moved, plain) if moved else None
-        if outcome and (outcome.ending is Ending.RAN or outcome.phase == "run"):
-            return self._fails(outcome), f"the bundled LLVM's back end at -O0 for {plain.cpu}"
+        if moved and outcome and (outcome.ending is Ending.RAN or outcome.phase == "run"):
+            where = f"the bundled LLVM's back end at -O0 for {plain.cpu}"
+            if not self._fails(outcome):
+                return False, where
+            # That back end may have the very bug that is being traced.
+            if self._fails(self._run(self.target.bundled, portable.in_scalars(moved), plain)):
+                return True, where
+            return False, f"{where}, once its vector arithmetic is done lane by lane"
         outcome = self._run(self.target, ir, replace(self.options, opt=0, passes=NO_PASSES, flags=()))
         return self._fails(outcome) and outcome.phase in (
             "run",

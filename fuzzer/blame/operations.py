@@ -50,12 +50,12 @@ def vector_opcodes(ir: str) -> list[str]:
     return sorted({match[2] for match in _LANEWISE.finditer(ir)})
 
 
-def by_lanes(ir: str, opcode: str) -> str:
-    """The same IR, with each instruction of this opcode on fixed-length vectors done one lane at a time."""
+def by_lanes(ir: str, *opcodes: str) -> str:
+    """The same IR, with each instruction of these opcodes on fixed-length vectors done lane by lane."""
 
     def written_out(match: re.Match[str]) -> str:
-        name, found, words, rest = match.groups()
-        if found != opcode:
+        name, opcode, words, rest = match.groups()
+        if opcode not in opcodes:
             return match[0]
         rest, _, cast_to = rest.partition(" to ")
         operands = re.findall(rf"(?:^|, )(?:{_VECTOR} )?({_OPERAND})", rest)

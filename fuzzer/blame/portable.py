@@ -3,6 +3,7 @@
 import re
 
 from compiler.toolchain.options import LlvmOptions
+from fuzzer.blame import operations
 
 _SCALABLE = re.compile(r"<vscale x (\d+) x ")
 _PART = re.compile(
@@ -62,3 +63,22 @@ def for_host(ir: str, options: LlvmOptions) -> str | None:
         + re.sub(r"(?m)^declare .*", "", ir)
     )
     return re.sub(r"(?m)^(?:target (?:triple|datalayout)|source_filename) .*", "", ir)
+
+
+def _guarded_shift(shift: re.Match[str]) -> str:
+    name, instruction, bits, amount = shift.groups()
+    return (
+        f"%shifted.{name} = {instruction}\n  %fits.{name} = icmp ult i{bits} {amount}, {bits}\n"
+        f"  %{name} = select i1 %fits.{name}, i{bits} %shifted.{name}, i{bits} 77"
+    )
+
+
+def in_scalars(ir: str) -> str:
+    """IR from `for_host`, out of reach of the vector combines that a back end runs even at -O0.
+
+    Poison constants and over-wide shifts become junk, or they might now give the right value by luck.
+    """
+    ir = operations.by_lanes(ir, *operations.vector_opcodes(ir))
+    ir = re.sub(r"(?m)%([\w.]+) = ((?:shl|[la]shr) i(8|16|32|64) [^ ,]+, ([^ ,\n]+))$", _guarded_shift, ir)
+    ir = re.sub(r"(<\d+ x (i(?:8|16|32|64))>) poison", r"\1 splat (\2 77)", ir)
+    return re.sub(r"\b(i\d+) poison", r"\1 1", ir)  # which a shuffle's mask can hold too
