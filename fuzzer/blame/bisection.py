@@ -124,15 +124,11 @@ class _Bisection:
             return True, "nowhere"
         plain = LlvmOptions(opt=0, passes=NO_PASSES)
         moved = portable.for_host(ir, self.options)
-        outcome = self._run(self.target.bundled, moved, plain) if moved else None
-        if moved and outcome and (outcome.ending is Ending.RAN or outcome.phase == "run"):
-            where = f"the bundled LLVM's back end at -O0 for {plain.cpu}"
-            if not self._fails(outcome):
-                return False, where
-            # That back end may have the very bug that is being traced.
-            if self._fails(self._run(self.target.bundled, portable.in_scalars(moved), plain)):
-                return True, where
-            return False, f"{where}, once its vector arithmetic is done lane by lane"
+        for form in (portable.in_scalars(moved), moved) if moved else ():
+            outcome = self._run(self.target.bundled, form, plain)
+            if outcome.ending is Ending.RAN or outcome.phase == "run":
+                how = "" if form is moved else ", lane by lane"
+                return self._fails(outcome), f"the bundled LLVM's back end at -O0 for {plain.cpu}{how}"
         outcome = self._run(self.target, ir, replace(self.options, opt=0, passes=NO_PASSES, flags=()))
         return self._fails(outcome) and outcome.phase in (
             "run",
