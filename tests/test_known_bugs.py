@@ -64,7 +64,7 @@ def test_found_bugs_repeat_on_their_release(path):
         pytest.skip("the memory that it reads by mistake held zeros this time")
     assert note.startswith(f"// {result.verdict} in {target.component}")
     # Which of XLA's switches cures an emitter's bug can depend on the host's CPU.
-    assert note.endswith("emitter") or note.endswith(f" pass {blame(target, result).name}")
+    assert note.endswith(("emitter", f" pass {blame(target, result).name}"))
 
 
 @needs_qemu
