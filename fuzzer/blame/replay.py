@@ -152,22 +152,28 @@ def first_change(
     A pass may leave a result less determined than it was, which proves nothing by itself. But the
     strict reading of a stage is one that the target may take, so that must be allowed too.
     """
-    readings = dict.fromkeys((freedoms, STRICT))
-    changes = (_first_change(original, stages, inputs, freedoms, reading) for reading in readings)
+    first, readings = _evaluate(original, inputs, freedoms), dict.fromkeys((freedoms, STRICT))
+    if not first:
+        return None
+    changes = (_first_change(original, first, stages, inputs, freedoms, reading) for reading in readings)
     return next(filter(None, changes), None)
 
 
 def _first_change(
-    original: Module, stages: Sequence[Stage], inputs: Inputs, freedoms: Freedoms, reading: Freedoms
+    original: Module,
+    first: _Values,
+    stages: Sequence[Stage],
+    inputs: Inputs,
+    freedoms: Freedoms,
+    reading: Freedoms,
 ) -> Change | None:
-    first = last = _evaluate(original, inputs, freedoms)
-    before = Stage(INPUT, original)
-    for stage in stages if first else ():
+    before, last = Stage(INPUT, original), first
+    for stage in stages:
         module = stage.module
         if isinstance(module, str) or module.argument_shapes != original.argument_shapes:
             continue
         values = _evaluate(module, inputs, reading)
-        if not (first and last and values):
+        if not values:
             continue
         if final := _difference(first[_RESULT], values[_RESULT], freedoms):
             shared = (

@@ -3,6 +3,7 @@
 import math
 import secrets
 from enum import StrEnum
+from functools import cache
 from pathlib import Path
 from time import process_time
 from typing import TYPE_CHECKING, Annotated
@@ -155,9 +156,9 @@ def gen(
     first = secrets.randbits(31) if seed is None else seed
     scope = open_target(target).scope(Settings().updated(pins))
     scope = replace(scope, aim=Aim.EVERYTHING) if all_ops else scope
-    texts = read_corpus(corpus, display.note) if corpus else []
+    texts, parsed = read_corpus(corpus, display.note) if corpus else [], cache(parse)
     for number in range(count):
-        pieces = [parse(text) for text in pieces_for(texts, first, number)]
+        pieces = [parsed(text) for text in pieces_for(texts, first, number)]
         own_seed = program_seed(first, number)
         program = splice(own_seed, scope, pieces) if pieces else generate(own_seed, scope)
         inputs = program.expectation.inputs

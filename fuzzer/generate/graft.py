@@ -51,8 +51,9 @@ def joint(piece: Module) -> Instruction:
 
 def graft(g: Draft, x: Instruction, piece: Module) -> None:
     new: dict[Instruction, Instruction] = {}
+    joined = joint(piece)
     for old in piece.entry.live:
-        if old is joint(piece):
+        if old is joined:
             new[old] = g.fit(x, old.shape)
         elif old.opcode == "parameter":
             new[old] = g.partner(x, old.shape) if g.chance(0.4) else g.argument(old.shape)
