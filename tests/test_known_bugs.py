@@ -60,8 +60,6 @@ def test_found_bugs_repeat_on_their_release(path):
         assert check(target, stored_job(target, case), patience=0.5).verdict is Verdict.TIMEOUT
         return
     result = recheck(target, case)
-    if "garbage" in path.name and not result.verdict.is_failure:
-        pytest.skip("the memory that it reads by mistake held zeros this time")
     assert note.startswith(f"// {result.verdict} in {target.component}")
     # Which of XLA's switches cures an emitter's bug can depend on the host's CPU.
     assert note.endswith(("emitter", f" pass {blame(target, result).name}"))
