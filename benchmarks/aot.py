@@ -26,7 +26,7 @@ from compiler.toolchain.cpus import default_cpu
 from fuzzer.ahead_of_time import ClassFlags, Request, Source, compile_request
 from fuzzer.case import load_case
 from fuzzer.settings import Values, parse_assignment
-from fuzzer.targets import xla
+from fuzzer.targets import xla_request
 from fuzzer.targets.registry import close_targets
 
 _MATMUL = Path(__file__).resolve().parent.parent / "examples" / "matmul" / "matmul.hlo"
@@ -90,7 +90,8 @@ def _xla_microseconds(module: Module, arguments: Sequence[Array]) -> tuple[float
     driver = Driver()
     placed = [jax.device_put(x) for x in arguments]
     executables = [
-        driver.compile(xla.program_text(m), {}, None) for m in (module, xla.signature_only(module))
+        driver.compile(xla_request.program_text(m), {}, None)
+        for m in (module, xla_request.signature_only(module))
     ]
     timers = [timeit.Timer(partial(e.execute_sharded, placed), timer=time.process_time) for e in executables]
     runs = math.ceil(_BATCH_MICROSECONDS / 1e6 / min(timers[0].repeat(5, 1)))

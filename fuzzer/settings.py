@@ -11,6 +11,7 @@ from compiler.passes.pipeline import OPTIONAL_PASSES
 from compiler.toolchain.cpus import ARCHS
 from compiler.toolchain.options import NO_PASSES, LlvmOptions
 from fuzzer import llvm_flags
+from fuzzer.xla_modes import MODES
 
 Values = Mapping[str, Any]  # settings by name; those that the user gives are *pins*
 
@@ -25,6 +26,8 @@ class XlaOptions:
     excess_precision: bool = True
     library_fusions: bool = True  # hand dots and reductions to YNNPACK
     fusion_emitters: bool = True
+    donate: bool = False  # a result may take the buffer of an argument of its shape
+    xla_modes: tuple[str, ...] = ()
     xla_passes_off: tuple[str, ...] = ()
 
 
@@ -75,7 +78,7 @@ class Settings:
     def simpler(self) -> Iterator["Settings"]:
         """These settings with one thing more ordinary. A pass that is off is the simpler."""
         for name, value in self.unusual().items():
-            if name in ("flags", "xla_passes_off"):
+            if name in ("flags", "xla_modes", "xla_passes_off"):
                 yield from (self.updated({name: value[:k] + value[k + 1 :]}) for k in range(len(value)))
             elif name == "passes" and "," in value:
                 steps = value.split(",")
@@ -105,6 +108,7 @@ _CHOICES: dict[str, Any] = {
     "passes_off": OPTIONAL_PASSES,
     "max_isa": ("", "SSE4_2", "AVX", "AVX2", "AVX512"),
     "vector_width": (0, 128, 256, 512),
+    "xla_modes": tuple(MODES),
 }
 _PATTERNS = {
     "cpu": r"[a-z0-9][a-z0-9._-]{0,40}",

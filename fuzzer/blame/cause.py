@@ -3,9 +3,10 @@
 import re
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
+from functools import lru_cache
 from typing import Any
 
-from compiler.hlo.ir import Instruction, Module
+from compiler.hlo.ir import Computation, Instruction, Module
 from compiler.hlo.ops import OPS, Family
 from compiler.toolchain.cpus import ARCHS
 from fuzzer.blame import operations
@@ -55,12 +56,17 @@ def _feature(i: Instruction) -> str | None:
 def features_of(i: Instruction) -> frozenset[str]:
     """With those of what it calls, other than a reducer of one op."""
     reduces = OPS[i.opcode].family is Family.REDUCTION
-    inner = (x for c in i.called() if not (reduces and len(c.instructions) <= 3) for x in c.instructions)
-    return frozenset(filter(None, [_feature(i)])).union(*map(features_of, inner))
+    inner = (_features_within(c) for c in i.called() if not (reduces and len(c.instructions) <= 3))
+    return frozenset(filter(None, [_feature(i)])).union(*inner)
+
+
+@lru_cache(maxsize=256)  # many calls may lead to one computation
+def _features_within(computation: Computation) -> frozenset[str]:
+    return frozenset().union(*map(features_of, computation.instructions))
 
 
 def features(module: Module) -> frozenset[str]:
-    return frozenset().union(*map(features_of, module.entry.instructions))
+    return _features_within(module.entry)
 
 
 def _odd_types(module: Module) -> frozenset[str]:

@@ -24,7 +24,7 @@ from fuzzer.files import write_atomically
 from fuzzer.oracle.freedoms import FAST_MATH, XLA
 from fuzzer.oracle.judge import expect
 from fuzzer.settings import Settings
-from fuzzer.targets import xla
+from fuzzer.targets import xla, xla_request
 from fuzzer.targets.llvm import LlvmTarget
 from fuzzer.targets.target import Job
 
@@ -115,8 +115,8 @@ def _literal(text: str | None) -> str:
 
 
 def _xla_files(d: Diagnosis, job: Job) -> dict[str, str]:
-    text, optimized = xla.texts(job.module, job.settings, can_replace=True)
-    flags, required, optional = xla.wanted_options(job.settings)
+    text, optimized = xla_request.texts(job.module, job.settings, can_replace=True)
+    flags, required, optional = xla_request.wanted_options(job.settings)
     source = xla.DRIVER.read_text()
     script = _render(
         "repro.py",
@@ -125,7 +125,9 @@ def _xla_files(d: Diagnosis, job: Job) -> dict[str, str]:
         optimized=_literal(optimized),
         flags=repr(flags),
         options=repr({**required, **optional}),
-        inputs=repr([(name, dims, data.hex()) for name, dims, data in xla.buffers(job.inputs.row(0))]),
+        inputs=repr(
+            [(name, dims, data.hex()) for name, dims, data in xla_request.buffers(job.inputs.row(0))]
+        ),
         checks=expected_bits(expect(job.module, job.inputs, XLA)),
         driver=source[source.index("import importlib") : source.index("\ndef load(")],
         runs=1 if d.repeats[0] == d.repeats[1] else _FLAKY_RUNS,

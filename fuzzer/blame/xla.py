@@ -2,6 +2,7 @@
 
 import re
 import tempfile
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,20 +10,24 @@ from compiler.errors import UserError
 from fuzzer.blame import replay
 from fuzzer.blame.culprit import Blame
 from fuzzer.check import Result, Verdict, check
-from fuzzer.settings import Values
+from fuzzer.settings import Values, XlaOptions, describe
 from fuzzer.targets.target import Job
 from fuzzer.targets.xla import XlaTarget
 
 IMPORT = "stablehlo-import"
 _TRIP_COUNTS = "while-loop-trip-count-annotator"  # it only leaves a note, which the run time trusts
-# What replay cannot see, each with the switch that takes it out of the way. The narrowest come first.
-_SWITCHES: tuple[tuple[str, Values], ...] = (
-    ("ynn-fusion", {"library_fusions": False}),
-    (_TRIP_COUNTS, {"xla_passes_off": (_TRIP_COUNTS,)}),
-    ("llvm", {"opt": 0}),
-    ("fusion-emitter", {"fusion_emitters": False}),
-    ("fusion-emitter", {"xla_passes_off": ("fusion",)}),
-)
+
+
+def _switches(options: XlaOptions) -> Iterator[tuple[str, Values]]:
+    """What replay cannot see, each with the switch that takes it out of the way. The narrowest come first."""
+    yield "ynn-fusion", {"library_fusions": False}
+    yield _TRIP_COUNTS, {"xla_passes_off": (_TRIP_COUNTS,)}
+    for mode in options.xla_modes:
+        yield mode, {"xla_modes": tuple(other for other in options.xla_modes if other != mode)}
+    yield "donation", {"donate": False}
+    yield "llvm", {"opt": 0}
+    yield "fusion-emitter", {"fusion_emitters": False}
+    yield "fusion-emitter", {"xla_passes_off": ("fusion",)}
 
 
 def stages(target: XlaTarget, job: Job) -> list[replay.Stage]:
@@ -39,7 +44,8 @@ def stages(target: XlaTarget, job: Job) -> list[replay.Stage]:
 
 def _cured(target: XlaTarget, result: Result, values: Values) -> bool:
     job = replace(result.job, settings=result.job.settings.updated(values))
-    if target.options(job.settings) == target.options(result.job.settings):
+    old, new = result.job.settings, job.settings
+    if (target.options(new), new.xla.donate) == (target.options(old), old.xla.donate):
         return False
     failed, runs = result.repeats
     # Whether damage to memory ends in a crash depends on what the process has done before.
@@ -71,12 +77,12 @@ def blame(target: XlaTarget, result: Result) -> Blame:
         if unread
         else "No HLO pass changes the result."
     )
-    for name, values in _SWITCHES:
+    for name, values in _switches(job.settings.xla):
         if (name != _TRIP_COUNTS or "known_trip_count" in last) and _cured(target, result, values):
             return Blame(
                 "xla",
                 name,
-                (*evidence, f"It is right with {', '.join(f'{k}={v}' for k, v in values.items())}."),
+                (*evidence, f"It is right with {describe(values)}."),
                 last,
             )
     return Blame("xla", "emitter", (*evidence, "None of XLA's switches avoids it."), last)

@@ -8,8 +8,8 @@ from typing import Annotated, Any
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from compiler.errors import UserError
-from fuzzer.campaign.plan import Quarry, quarries_for
-from fuzzer.settings import LLVM_ONLY, XLA_ONLY, Values, validated
+from fuzzer.campaign.plan import Quarry, share_out
+from fuzzer.settings import Values, validated
 
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
@@ -42,14 +42,12 @@ class Config(_Table):
 
     def quarries(self) -> list[tuple[Quarry, float]]:
         """Each with its share. Raises UserError for a target that cannot be hunted as asked."""
-        mixed, found = len({target.name.startswith("xla") for target in self.target}) > 1, []
-        for target in self.target:
-            foreign = (LLVM_ONLY if target.name.startswith("xla") else XLA_ONLY) if mixed else frozenset()
-            shared = {name: value for name, value in self.settings.items() if name not in foreign}
-            pins = {name: validated(name, value) for name, value in (shared | target.settings).items()}
-            found.append(
-                (quarries_for([target.name], pins, target.baseline or self.baseline)[0], target.share)
-            )
+        found = []
+        for target, shared in zip(
+            self.target, share_out(self.settings, [t.name for t in self.target]), strict=True
+        ):
+            pins = {name: validated(name, value) for name, value in {**shared, **target.settings}.items()}
+            found.append((Quarry.checked(target.name, pins, target.baseline or self.baseline), target.share))
         return found
 
 

@@ -28,26 +28,19 @@ class Quarry:
     baseline: str | None = None
     aim: Aim | None = None  # in place of the target's own
 
+    @staticmethod
+    def checked(spec: str, pins: Values, baseline: str | None = None, aim: Aim | None = None) -> "Quarry":
+        """Raises UserError now for whatever would stop a worker later."""
+        target = open_target(spec)
+        target.require_runnable(target.resolve(pins))
+        return Quarry(target.spec, pins, baseline and open_target(baseline).spec, aim)
 
-def quarries_for(
-    specs: Sequence[str], pins: Values, baseline: str | None = None, all_ops: bool = False
-) -> list[Quarry]:
-    """Raises UserError now for whatever would stop a worker later.
 
-    With targets of both kinds, each takes the pins that apply to it.
-    """
-    targets = [open_target(spec) for spec in specs]
-    mixed, quarries = len({target.component for target in targets}) > 1, []
-    for target in targets:
-        foreign = (LLVM_ONLY if target.component == "xla" else XLA_ONLY) if mixed else frozenset()
-        own = {name: value for name, value in pins.items() if name not in foreign}
-        target.require_runnable(target.resolve(own))
-        quarries.append(
-            Quarry(
-                target.spec, own, baseline and open_target(baseline).spec, Aim.EVERYTHING if all_ops else None
-            )
-        )
-    return quarries
+def share_out(pins: Values, specs: Sequence[str]) -> list[Values]:
+    """For each target. With targets of both kinds, each takes only the pins that apply to it."""
+    foreign = [LLVM_ONLY if open_target(spec).component == "xla" else XLA_ONLY for spec in specs]
+    mixed = len(set(foreign)) > 1
+    return [{name: pins[name] for name in pins if not (mixed and name in names)} for names in foreign]
 
 
 @dataclass(frozen=True)

@@ -69,13 +69,18 @@ def run(
 ) -> None:
     """Hunt, then print the findings."""
     from fuzzer.campaign.hunt import Hunt
-    from fuzzer.campaign.plan import quarries_for
+    from fuzzer.campaign.plan import Quarry, share_out
     from fuzzer.campaign.workers import open_workers
     from fuzzer.corpus import read_corpus
+    from fuzzer.generate.policy import Aim
     from fuzzer.store.store import Store, summary
 
     seconds = o.seconds_from(time) if time else 60 if programs is None and not cpu_time else math.inf
-    quarries = quarries_for(target or ["llvm"], pins, baseline, all_ops)
+    specs, aim = target or ["llvm"], Aim.EVERYTHING if all_ops else None
+    quarries = [
+        Quarry.checked(spec, own, baseline, aim)
+        for spec, own in zip(specs, share_out(pins, specs), strict=True)
+    ]
     hunt = Hunt(
         quarries,
         secrets.randbits(31) if seed is None else seed,

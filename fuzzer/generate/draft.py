@@ -83,6 +83,8 @@ class Draft:
 
     def argument(self, shape: Shape, data: Array | None = None) -> Instruction:
         """A new parameter, or where there can be none, a constant."""
+        if data is None and shape.dims and shape.type.kind in Kind.NUMBER and self.chance(self.policy.iotas):
+            return b.iota(shape, self.rng.randrange(shape.rank))
         if self.outer or (self.chance(self.policy.constant_arguments) and shape.size <= _TABLE):
             return self.constant(shape) if data is None else b.constant(data[0, ...])
         if data is None:
@@ -189,21 +191,25 @@ class Draft:
             y = new if new and new.dims == x.dims else y
         return b.convert(y, x.type)
 
-    def _is_informative(self, i: Instruction) -> bool:
+    def _can_judge(self, i: Instruction) -> bool:
         result = self.value(i)
         if result.size == 0:
             return True
         if not is_plain(result) and np.isinf(errors(result)).mean() > _MOST_UNDETERMINED:
             return False
-        value = value_of(result)
-        if i.type.is_inexact and np.isfinite(value).mean() < 0.5:
-            return False
-        # A result that hardly ever varies would hide the work before it.
-        same = np.count_nonzero(value == value.flat[0])
-        return bool(value.size < 8 or same < value.size * 0.95 or not is_plain(result))
+        return not i.type.is_inexact or bool(np.isfinite(value_of(result)).mean() >= 0.5)
 
-    def accept(self, i: Instruction) -> bool:
-        """Keep `i` if it is within the policy and the oracle can still judge it."""
+    def _hardly_varies(self, i: Instruction) -> bool:
+        """Such a value would hide the work before it."""
+        value = self.value(i)
+        return is_plain(value) and value.size >= 8 and bool((value == value.flat[0]).mean() >= 0.95)
+
+    def accept(self, i: Instruction, aside: bool = False) -> bool:
+        """Keep `i` if it is within the policy and the oracle can still judge it; say if it may be built on.
+
+        An `aside` may not, and is only a result. A value that hardly varies can be no more than that,
+        but it is what a compiler mistakes for a constant.
+        """
         new = [y for y in post_order([i]) if y not in self.kept]
         scope, inner = self.policy.scope, [z for y in new for c in y.called() for z in c.instructions]
         for y in new + inner:
@@ -214,18 +220,19 @@ class Draft:
             ):
                 return False
         unsafe, self.oracle.steps = self.oracle.unsafe.copy(), 0
-        if (
-            not new
-            or i.shape.size > self.policy.largest
-            or not self._is_informative(i)
-            or self.oracle.unsafe.mean() > 0.3
-        ):
+        fits = bool(new) and i.shape.size <= self.policy.largest and self._can_judge(i)
+        if fits and not aside and self._hardly_varies(i):
+            fits = aside = not self.outer and self.chance(self.policy.asides)
+        if not fits or self.oracle.unsafe.mean() > 0.3:
             self.oracle.unsafe = unsafe
             for y in new:
                 if y.opcode != "parameter":
                     self.values.pop(y, None)
             return False
         self.kept.update(new + inner)
+        if aside:
+            self.ends.insert(0, i)
+            return False
         used = {operand for y in new for operand in y.operands}
         self.ends = [*(y for y in self.ends if y not in used), i]
         self.pool += [
@@ -244,6 +251,9 @@ class Draft:
             name, new = self.step(x, name=name if self.chance(self.policy.repetition) else None)
             if not (new and self.accept(new)):
                 name = None
+            elif new.opcode == "get-tuple-element" and self.chance(self.policy.asides):
+                others = [y for y in b.elements(new.operands[0]) if y.attrs != new.attrs]
+                self.accept(self.rng.choice(others or [new]), aside=True)
 
     def start(self, x: Instruction) -> None:
         self.value(x)

@@ -89,9 +89,12 @@ _MOVES = {
     "dynamic_update_slice": (0.4, 3, 2),
     "gather": (0.6, 3, 3),
     "scatter": (0.5, 3, 3),
+    "paired_scatter": (0, 0.6, 1),
     "reduce": (7, 6, 3),
     "paired_reduce": (1, 0.6, 1),
     "reduce_window": (0.8, 4, 3),
+    "paired_window": (0, 0.6, 1),
+    "cumulative": (0, 1, 1),
     "select_and_scatter": (0.1, 1, 2),
     "map": (0.1, 0.4, 1),
     "sort": (0.1, 1.2, 2),
@@ -107,6 +110,17 @@ _MOVES = {
     "call": (0.05, 0.4, 1.5),
     "scan": (0.4, 0.3, 1),
 }
+# XLA's rewrites each match a few ops of one kind, which these bring together.
+_THEMES = {
+    "kernels": "dot dot dot convolution reduce reduce reduce_window cumulative float_binary float_binary "
+    "float_unary library extreme convert broadcast transpose reshape",
+    "windows": "pad pad slice reverse reduce_window convolution select_and_scatter convert",
+    "indices": "dynamic_slice dynamic_update_slice gather scatter slice pad broadcast reshape",
+    "axes": "broadcast reshape transpose reverse slice concatenate pad reduce dot",
+    "ranges": "compare select extreme clamp convert integer_unary float_unary with_position divide shift",
+    "flow": "loop loop conditional call scan sort dynamic_slice dynamic_update_slice passthrough",
+}
+_THEMED = 0.55  # the share of programs for XLA that keep mostly to one theme
 _TYPES = {
     "pred": (2, 3, 4),
     "s8 u8": (8, 5, 4),
@@ -131,11 +145,26 @@ _SHAPES = {
 }
 _LANES = (2, 3, 4, 4, 4, 4, 4, 5, 6, 7, 8, 8, 8, 8, 12, 16, 16, 16, 32)
 _TRIPS = (15, 17, 24, 31, 32, 33, 48, 63, 64, 64, 65, 67, 96, 100, 127, 128, 128, 129, 200, 255, 256, 257)
-_LARGE = ((4096,), (64, 64), (65, 67), (3, 2048), (4100, 3), (16, 16, 17), (128, 40), (33000,), (2, 64, 64))
-_INSTRUCTIONS = ((7, 17), (2, 13), (3, 16))
+_LARGE = (
+    *(
+        (4096,),
+        (64, 64),
+        (65, 67),
+        (3, 2048),
+        (4100, 3),
+        (16, 16, 17),
+        (128, 40),
+        (2, 64, 64),
+        (2, 12, 13, 16),
+    ),
+    *((33000,), (2, 35000), (17000, 4), (190, 181)),  # where a kernel splits its work
+)
+_KERNEL_TYPES = {"f32": 12, "bf16": 3, "f16": 1, "f64": 2, "s8": 2, "u8": 1, "s32": 2}
+_INSTRUCTIONS = ((7, 17), (3, 17), (3, 16))
 F = Flavour
 _WILD_ROWS = (F.ORDINARY, F.SMALL, F.MIXED, F.WIDE, F.ORDINARY, F.EDGES, F.POSITIVE, F.MIXED)
 _TAME_ROWS = (F.SMALL, F.ORDINARY, F.COUNTING, F.SMALL, F.POSITIVE, F.SMALL, F.ORDINARY, F.SMALL)
+_LOOSE_ROWS = (*_TAME_ROWS[:5], F.MIXED, F.EDGES, F.ORDINARY)
 _ELEMENTS = 2048  # inputs are added until the first argument has this many elements in all
 
 
@@ -168,6 +197,8 @@ class Policy:
     repetition: float  # the chance of making the same move again
     constant_arguments: float  # the chance that what would be a parameter is a constant
     layouts: float  # the chance of an unusual layout
+    iotas: float  # the chance that what would be a parameter is an iota
+    asides: float  # the chance of keeping, as a result, a value that is not fit to build on
 
     @staticmethod
     def draw(rng: Random, scope: Scope, dims: Dims | None = None) -> "Policy":
@@ -187,21 +218,30 @@ class Policy:
             for name in names.split()
             if name not in scope.without_types
         }
-        if dims is None:
-            dims = _dims(rng, weighted(rng, {kind: weights[column] for kind, weights in _SHAPES.items()}))
+        moves = swarm({name: w[column] for name, w in _MOVES.items()}, rng.choice((0.15, 0.3, 0.6)))
+        shapes = {kind: weights[column] for kind, weights in _SHAPES.items()}
+        if for_xla and rng.random() < _THEMED:
+            theme, total = rng.choice(list(_THEMES)), sum(moves.values())
+            for name in _THEMES[theme].split():
+                moves[name] += total * rng.random()
+            if theme == "kernels":
+                types = {t: _KERNEL_TYPES.get(t.name, w / 20) for t, w in types.items()}
+                shapes = {"large": 3, "small": 1}
+        dims = _dims(rng, weighted(rng, shapes)) if dims is None else dims
         size = max(math.prod(dims), 1)
         count = min(max(_ELEMENTS // size, 2 if size > _ELEMENTS else 8), 32)
         f = scope.freedoms
-        floats = _TAME_ROWS if f.real_algebra else _TAME_ROWS[:5] + _WILD_ROWS[:3] if f.loose else _WILD_ROWS
+        floats = _TAME_ROWS if f.real_algebra else _LOOSE_ROWS if f.loose else _WILD_ROWS
+        skipped = rng.choice((0, 0, 0, 4))  # or a program with few inputs would never meet a NaN
         return Policy(
             scope=scope,
-            moves=swarm({name: w[column] for name, w in _MOVES.items()}, rng.choice((0.15, 0.3, 0.6))),
+            moves=moves,
             types=swarm(types, rng.choice((0.3, 0.6, 1))),
             dims=dims,
             instructions=rng.randint(*_INSTRUCTIONS[column]),
             largest=max(4 * size, 256),
             integer_rows=(_WILD_ROWS * 4)[:count],
-            float_rows=(floats * 4)[:count],
+            float_rows=(floats * 5)[skipped:][:count],
             partners=swarm({"relative": 4 + 3 * for_xla, "any": 4, "parameter": 3, "constant": 6}, 0.85),
             constants=swarm({"splat": 8, "observed": 2, "periodic": 2, "each": 2.5, "one_differs": 1}, 0.8),
             branching=rng.choice((0.0, 0.0, 0.08, 0.25)),
@@ -209,4 +249,6 @@ class Policy:
             repetition=rng.choice((0.0, 0.15, 0.4)),
             constant_arguments=rng.choice((0, 0, 0, 0, 0.5, 1) if scope.aim is not Aim.LLVM else (0,)),
             layouts=rng.choice((0, 0, 0, 0.4)) * (not for_xla),
+            iotas=rng.choice((0, 0, 0, 0, 0.3)) * (scope.aim is not Aim.LLVM),
+            asides=0.5 * (scope.aim is not Aim.LLVM),
         )

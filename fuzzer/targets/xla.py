@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import cached_property, lru_cache
 from pathlib import Path
 from random import Random
@@ -15,11 +14,9 @@ from compiler.hlo import builder as b
 from compiler.hlo.ir import Computation, Instruction, Module
 from compiler.hlo.ops import OPS
 from compiler.hlo.printer import print_module
-from compiler.hlo.rewrite import inline, rewrite_module
 from compiler.hlo.shape import Shape
 from compiler.hlo.types import F32, PRED, TYPES, Array
 from compiler.hlo.verifier import require_runnable
-from compiler.passes import op_expander
 from compiler.toolchain import cpus
 from fuzzer.generate.policy import Aim, Scope, weighted
 from fuzzer.oracle.freedoms import XLA, Freedoms
@@ -27,108 +24,15 @@ from fuzzer.oracle.judge import Inputs
 from fuzzer.settings import LLVM_ONLY, XLA_ONLY, Settings, Values
 from fuzzer.targets.sandbox.client import Reply, Sandbox
 from fuzzer.targets.target import Ending, Job, Outcome, Target, died
+from fuzzer.targets.xla_request import INTERNAL_OPS, buffers, texts, wanted_options
+from fuzzer.xla_modes import MODES
 
 DRIVER = Path(__file__).with_name("xla_driver.py")
 INSTALL = "install jax there with `pip install jax`; for this environment, the `xla` extra does that"
 _MEMORY = 12 << 30  # XLA reserves far more than it touches
 _LOG_PASSES = {"TF_CPP_MIN_LOG_LEVEL": "0", "TF_CPP_VMODULE": "hlo_pass_pipeline=1"}  # read as XLA loads
 _OLDEST = (0, 4, 30)
-# Options by the setting that they serve. Each release gets those that it accepts.
-_LIBRARY_FUSIONS_OFF = {"xla_cpu_experimental_ynn_fusion_type": ""}
-_FUSION_EMITTERS_OFF = {"xla_cpu_use_fusion_emitters": False}
-# Only XLA's own passes may make these, so they are spelt out before a program goes in.
-_INTERNAL = ("bitcast", "fusion")
 _NEWER_OPS = ("erf", "tan", "sinh", "cosh", "asin", "acos", "asinh", "acosh", "atanh")
-
-
-def _leaves(x: Instruction) -> list[Instruction]:
-    return [leaf for part in b.elements(x) for leaf in _leaves(part)] if x.shape.is_tuple else [x]
-
-
-def _flat_signature(module: Module) -> Module:
-    """jaxlib passes only arrays, and returns one flat tuple of them."""
-    entry = module.entry
-    nested = any(p.shape.is_tuple for p in entry.parameters) or any(
-        e.is_tuple for e in entry.root.shape.elements
-    )
-    if not nested:
-        return module
-
-    def body(*flat: Instruction) -> Instruction:
-        def packed(tree: Any) -> Instruction:
-            return b.make("tuple", *map(packed, tree)) if type(tree) is tuple else tree
-
-        leaves = iter(flat)
-        return b.make(
-            "tuple", *_leaves(inline(entry, [packed(p.shape.nest(leaves)) for p in entry.parameters]))
-        )
-
-    return module.with_entry(b.computation(entry.name, module.argument_shapes, body))
-
-
-def _external(i: Instruction) -> Instruction | None:
-    if i.opcode in _INTERNAL:
-        return op_expander.bitcast(i) if i.opcode == "bitcast" else inline(i.called()[0], i.operands)
-    return None
-
-
-def _plain(i: Instruction) -> Instruction | None:
-    """Layouts and partitioning hints mean nothing on the way in, and some are refused."""
-    kept = tuple(pair for pair in i.annotations if pair[0] in ("algorithm", "operand_precision"))
-    return replace(i, annotations=kept) if kept != i.annotations else None
-
-
-def _hidden(i: Instruction) -> Instruction | None:
-    if i.opcode != "constant" or not i.shape.is_array:
-        return None
-    annotations = ("custom_call_target", '"Sharding"'), ("sharding", "{replicated}")
-    return replace(b.make("custom-call", i, shape=i.shape), annotations=annotations)
-
-
-@lru_cache(maxsize=16)
-def program_text(module: Module, hide_constants: bool = False) -> str:
-    module = _flat_signature(rewrite_module(rewrite_module(module, _external), _plain))
-    if hide_constants:
-        inner = {
-            c
-            for i in module.all_instructions()
-            if i.opcode not in ("while", "conditional", "call")
-            for c in i.called()
-        }
-        keep = {i for c in inner for i in c.instructions}
-        module = rewrite_module(module, lambda i: None if i in keep else _hidden(i))
-    return print_module(Module(module.name, module.entry))
-
-
-def signature_only(module: Module) -> Module:
-    def zeros(*_: Instruction) -> Instruction:
-        parts = [b.full(0, shape) for shape in module.result_shapes]
-        return b.make("tuple", *parts) if module.entry.root.shape.is_tuple else parts[0]
-
-    return Module(module.name, b.computation("main", module.argument_shapes, zeros))
-
-
-def texts(module: Module, settings: Settings, can_replace: bool) -> tuple[str, str | None]:
-    """What jaxlib is asked to compile; and for a module that XLA has optimized, what then replaces that."""
-    if module.is_scheduled and can_replace and _flat_signature(module) is module:
-        return program_text(signature_only(module)), print_module(module)
-    return program_text(module, settings.xla.hide_constants), None
-
-
-def wanted_options(settings: Settings) -> tuple[tuple[str, ...], dict[str, Any], dict[str, Any]]:
-    """XLA_FLAGS, the compile options that every release has, and those that only some have."""
-    x = settings.xla
-    required = {"xla_backend_optimization_level": settings.llvm.opt, "xla_cpu_enable_fast_min_max": False}
-    optional: dict[str, Any] = {"xla_cpu_prefer_vector_width": x.vector_width} if x.vector_width else {}
-    optional |= {} if x.excess_precision else {"xla_allow_excess_precision": False}
-    optional |= {} if x.library_fusions else _LIBRARY_FUSIONS_OFF
-    optional |= {} if x.fusion_emitters else _FUSION_EMITTERS_OFF
-    optional |= {"xla_disable_hlo_passes": ",".join(x.xla_passes_off)} if x.xla_passes_off else {}
-    return (f"--xla_cpu_max_isa={x.max_isa}",) if x.max_isa else (), required, optional
-
-
-def buffers(arrays: Sequence[Array]) -> list[tuple[str, tuple[int, ...], bytes]]:
-    return [(x.dtype.name, x.shape, x.tobytes()) for x in arrays]
 
 
 def _probe_module(shape: Shape, opcode: str) -> Module:
@@ -195,7 +99,7 @@ class XlaTarget(Target):
             lambda *p: b.make("scan", *p, dimensions=(0,), num_carries=1, to_apply=step),
         )
         ops |= set() if self._compiles(Module("probe", scan)) else {"scan"}
-        return Scope(Aim.XLA, XLA, frozenset(types), frozenset((*ops, *_INTERNAL)))
+        return Scope(Aim.XLA, XLA, frozenset(types), frozenset((*ops, *INTERNAL_OPS)))
 
     def freedoms(self, settings: Settings) -> Freedoms:
         return XLA
@@ -217,7 +121,7 @@ class XlaTarget(Target):
     def matrix(self, pins: Values) -> list[Settings]:
         sweep: list[Values] = [
             {},
-            {"hide_constants": True},
+            {"hide_constants": True, "donate": True},
             {"opt": 0, "library_fusions": False, "excess_precision": False},
         ]
         return list(dict.fromkeys(self.resolve(pins, values) for values in sweep))
@@ -226,12 +130,14 @@ class XlaTarget(Target):
         isas = {"": 12, "SSE4_2": 1, "AVX": 0.5} if cpus.HOST_ARCH == "x86_64" else {"": 1}
         values = {
             "max_isa": weighted(rng, isas),
-            "opt": weighted(rng, {3: 4, 2: 2, 1: 1, 0: 4}),
+            "opt": weighted(rng, {3: 4, 2: 1, 1: 0.5, 0: 5}),
             "hide_constants": rng.random() < 0.6,
             "vector_width": weighted(rng, {0: 8, 128: 1, 512: 1}),
             "excess_precision": rng.random() < 0.8,
             "library_fusions": rng.random() < 0.9,
             "fusion_emitters": rng.random() < 0.8,
+            "donate": rng.random() < 0.25,
+            "xla_modes": tuple(name for name, mode in MODES.items() if rng.random() < mode.chance),
         }
         return [self.resolve(pins, values)]
 
@@ -239,7 +145,7 @@ class XlaTarget(Target):
         """What goes in XLA_FLAGS, and what is given with the compile, as far as this release takes them."""
         flags, required, optional = wanted_options(settings)
         taken = {name: value for name, value in optional.items() if self.takes(name, value)}
-        return tuple(flag for flag in flags if self.takes(*flag.split("="))), required | taken
+        return tuple(flag for flag in flags if self.takes(*flag.split("=", 1))), required | taken
 
     def request(
         self,

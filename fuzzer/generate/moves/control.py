@@ -25,8 +25,13 @@ def _worked(g: Draft, x: Instruction) -> Instruction:
     return g.fit(g.ends[-1], x.shape)
 
 
-def _function(g: Draft, operands: list[Instruction]) -> Computation:
-    return g.body("function", operands, lambda inner, x, *_: _worked(inner, x))
+def _function(g: Draft, operands: list[Instruction], results: int = 1) -> Computation:
+    def body(inner: Draft, x: Instruction, *_: Instruction) -> Instruction:
+        worked = _worked(inner, x)
+        others = [g.rng.choice((x, worked, inner.partner(x), inner.varied(x))) for _ in range(results - 1)]
+        return b.pack(g.rng.sample([worked, *others], results))
+
+    return g.body("function", operands, body)
 
 
 @move()
@@ -145,11 +150,14 @@ def sweep(g: Draft, x: Instruction) -> Instruction | None:
 @move()
 def conditional(g: Draft, x: Instruction) -> Instruction:
     operands = [x if k == 0 or g.chance(0.6) else g.partner(x) for k in range(g.rng.choice((1, 2, 2, 2, 3)))]
-    arms = tuple(_function(g, [operand]) for operand in operands)
+    results = g.rng.choice((1, 1, 2, 3))
+    arms = tuple(_function(g, [operand], results) for operand in operands)
+    attrs: dict[str, Any] = {"branch_computations": arms}
     if len(arms) == 2 and g.chance(0.7):
-        test = g.partner(x, Shape(PRED))
-        return b.make("conditional", test, *operands, true_computation=arms[0], false_computation=arms[1])
-    return b.make("conditional", indices(g, Shape(S32), len(arms)), *operands, branch_computations=arms)
+        test, attrs = g.partner(x, Shape(PRED)), {"true_computation": arms[0], "false_computation": arms[1]}
+    else:
+        test = indices(g, Shape(S32), len(arms))
+    return g.rng.choice(b.elements(b.make("conditional", test, *operands, **attrs)))
 
 
 @move()

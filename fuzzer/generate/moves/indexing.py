@@ -1,14 +1,16 @@
 """Reads and writes at computed places, some of them out of range."""
 
+import math
+
 from compiler.hlo import builder as b
-from compiler.hlo.ir import Instruction
+from compiler.hlo.ir import Computation, Instruction
 from compiler.hlo.ops.indexing import Indexing
 from compiler.hlo.shape import Dims, Shape, other_axes
 from compiler.hlo.term import Term
 from compiler.hlo.types import ElementType
 from fuzzer.generate.draft import Draft, move
 from fuzzer.generate.moves.movement import some_size
-from fuzzer.generate.moves.reductions import combiner
+from fuzzer.generate.moves.reductions import combiner, pair
 
 
 def indices(g: Draft, shape: Shape, size: int) -> Instruction:
@@ -78,18 +80,30 @@ def gather(g: Draft, x: Instruction) -> Instruction | None:
     return b.make("gather", x, at, slice_sizes=sizes, **indexing.attrs("gather"))
 
 
+def _scattered(g: Draft, arrays: list[Instruction], apply: Computation) -> Instruction | None:
+    if arrays[0].shape.size == 0:
+        return None
+    indexing, sizes = _indexing(g, arrays[0], g.index_type())
+    dims = indexing.slices_dims(sizes)
+    if math.prod(dims) > g.policy.largest:
+        return None
+    at = indices(g, indexing.indices, _reach(indexing, sizes))
+    updates = [g.partner(x, x.shape.with_dims(dims)) for x in arrays]
+    return g.rng.choice(
+        b.elements(b.make("scatter", *arrays, at, *updates, to_apply=apply, **indexing.attrs("scatter")))
+    )
+
+
 @move(rank=1)
 def scatter(g: Draft, x: Instruction) -> Instruction | None:
-    if x.shape.size == 0:
-        return None
-    indexing, sizes = _indexing(g, x, g.index_type())
-    shape = x.shape.with_dims(indexing.slices_dims(sizes))
-    if shape.size > g.policy.largest:
-        return None
     overwrite = b.computation("overwrite", [Shape(x.type)] * 2, lambda _, update: update)
-    apply = overwrite if g.chance(0.3) else combiner(g, x.type)[0]
-    at = indices(g, indexing.indices, _reach(indexing, sizes))
-    return b.make("scatter", x, at, g.partner(x, shape), to_apply=apply, **indexing.attrs("scatter"))
+    return _scattered(g, [x], overwrite if g.chance(0.3) else combiner(g, x.type)[0])
+
+
+@move(rank=1)
+def paired_scatter(g: Draft, x: Instruction) -> Instruction | None:
+    arrays, _, apply = pair(g, x)
+    return _scattered(g, arrays, apply)
 
 
 @move(rank=1)

@@ -1,6 +1,7 @@
 """Reductions, windows and sorts."""
 
 from collections.abc import Callable
+from typing import Any
 
 from compiler.hlo import builder as b
 from compiler.hlo.attributes import Window
@@ -15,6 +16,7 @@ from fuzzer.generate.moves.idioms import wider
 from fuzzer.oracle.folds import identity
 
 _OPCODES = ("add",) * 5 + ("maximum", "minimum") * 2 + ("multiply", "and", "or", "xor")
+_MOST_TERMS = 1 << 19  # in all the windows of a running total
 
 
 def _initial(g: Draft, opcode: str, type_: ElementType) -> Instruction:
@@ -132,21 +134,28 @@ def position_of(g: Draft, x: Instruction) -> Instruction:
     )
 
 
-@move(rank=1)
-def paired_reduce(g: Draft, x: Instruction) -> Instruction:
-    """Two reductions in one loop."""
+def pair(g: Draft, x: Instruction) -> tuple[list[Instruction], list[str], Computation]:
+    """`x` and another array, an op for each, and the reducer that applies both."""
     arrays = [x, g.partner(x, x.shape.with_type(g.type() or x.type)) if g.chance(0.5) else g.varied(x)]
     opcodes = [combiner(g, y.type)[1] for y in arrays]
 
     def both(*scalars: Instruction) -> Instruction:
         return b.pack([b.make(opcode, *scalars[k::2]) for k, opcode in enumerate(opcodes)])
 
-    inits = [_initial(g, opcode, y.type) for opcode, y in zip(opcodes, arrays, strict=True)]
-    apply = b.computation("both", [Shape(y.type) for y in arrays] * 2, both)
-    first, second = b.elements(
-        b.make("reduce", *arrays, *inits, dimensions=_reduced_axes(g, x), to_apply=apply)
-    )
+    return arrays, opcodes, b.computation("both", [Shape(y.type) for y in arrays] * 2, both)
+
+
+def _paired(g: Draft, x: Instruction, opcode: str, **attrs: Any) -> Instruction:
+    arrays, opcodes, apply = pair(g, x)
+    inits = [_initial(g, each, y.type) for each, y in zip(opcodes, arrays, strict=True)]
+    first, second = b.elements(b.make(opcode, *arrays, *inits, to_apply=apply, **attrs))
     return b.make("add", first, b.convert(second, first.type))
+
+
+@move(rank=1)
+def paired_reduce(g: Draft, x: Instruction) -> Instruction:
+    """Two reductions in one loop."""
+    return _paired(g, x, "reduce", dimensions=_reduced_axes(g, x))
 
 
 def window(g: Draft, dims: Dims, dilates: bool = True) -> tuple[Window, ...]:
@@ -165,6 +174,26 @@ def window(g: Draft, dims: Dims, dilates: bool = True) -> tuple[Window, ...]:
 def reduce_window(g: Draft, x: Instruction) -> Instruction:
     apply, opcode = combiner(g, x.type)
     return b.make("reduce-window", x, _initial(g, opcode, x.type), window=window(g, x.dims), to_apply=apply)
+
+
+@move(rank=1)
+def paired_window(g: Draft, x: Instruction) -> Instruction:
+    return _paired(g, x, "reduce-window", window=window(g, x.dims))
+
+
+@move(rank=1)
+def cumulative(g: Draft, x: Instruction) -> Instruction | None:
+    """Running totals from either end, as JAX writes them; or with one more, which leaves its element out."""
+    axis, windows = g.rng.randrange(x.shape.rank), [Window()] * x.shape.rank
+    size = x.dims[axis]
+    if not 0 < size * x.shape.size <= _MOST_TERMS:
+        return None
+    low, high = g.rng.sample((size - g.chance(0.75), 0), 2)
+    windows[axis] = Window(size, 1, low, high)
+    if g.chance(0.15):
+        return _paired(g, x, "reduce-window", window=tuple(windows))
+    apply, opcode = combiner(g, x.type)
+    return b.make("reduce-window", x, _initial(g, opcode, x.type), window=tuple(windows), to_apply=apply)
 
 
 def _comparator(g: Draft, types: list[ElementType], directions: tuple[str, ...]) -> Computation:

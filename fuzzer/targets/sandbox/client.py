@@ -1,14 +1,18 @@
 """The sandbox's near side."""
 
+import math
 import os
 import signal
 import socket
 import subprocess
 import sys
+import time
 from collections.abc import Hashable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
+
+import psutil
 
 from compiler.errors import UserError
 from fuzzer.targets.sandbox import server
@@ -16,6 +20,7 @@ from fuzzer.targets.sandbox import server
 _CHILDREN = 6
 _REQUESTS = 600  # then a child is replaced, since compilers leak
 _LOG_BYTES = 1 << 22
+_IDLE_SECONDS = 2
 # Or glibc gives memory back after each compile, only to fault it in again for the next.
 _KEEP_HEAP = {
     "MALLOC_TRIM_THRESHOLD_": str(64 << 20),
@@ -56,6 +61,27 @@ class _Child:
     def read_log(self) -> str:
         size = os.fstat(self.log).st_size
         return os.pread(self.log, _LOG_BYTES, max(size - _LOG_BYTES, 0)).decode(errors="replace")
+
+    def _spent(self) -> float:
+        """By it and its tools; NaN unless they all sleep, since then they may yet get on."""
+        with suppress(psutil.NoSuchProcess):
+            process = psutil.Process(self.pid)
+            family = [process, *process.children(recursive=True)]
+            if all(each.status() == psutil.STATUS_SLEEPING for each in family):
+                return sum(sum(each.cpu_times()) for each in family)
+        return math.nan
+
+    def answers(self, patience: float) -> bool:
+        """Waits for a reply or its end, but not for a deadlock, which a damaged heap often brings."""
+        deadline, spent = time.monotonic() + patience, math.nan
+        self.connection.settimeout(_IDLE_SECONDS)
+        while time.monotonic() < deadline:
+            with suppress(TimeoutError):
+                self.connection.recv(1, socket.MSG_PEEK)
+                return True
+            if spent == (spent := self._spent()):
+                break
+        return False
 
 
 class Sandbox:
@@ -126,6 +152,9 @@ class Sandbox:
         child.connection.settimeout(patience)
         try:
             server.send(child.connection, (method, arguments))
+            if not child.answers(patience):
+                return None
+            child.connection.settimeout(patience)
             error, value, seconds = server.receive(child.connection)
         except (OSError, EOFError):
             return None

@@ -2,11 +2,12 @@ import signal
 
 import pytest
 
+from fuzzer.targets.sandbox import client
 from fuzzer.targets.sandbox.client import Sandbox
 from fuzzer.targets.target import Ending, died
 
 DRIVER = """
-import ctypes, os
+import ctypes, os, subprocess, sys, threading
 
 class Driver:
     def start(self, enter, flags): self.flags = flags
@@ -17,6 +18,9 @@ class Driver:
     def spin(self, enter):
         enter("compile", 0.2)
         while True: pass
+    def deadlock(self, enter): threading.Event().wait()
+    def use_a_tool(self, enter):
+        return subprocess.call([sys.executable, "-c", "import time\\nwhile time.process_time() < 0.6: pass"])
     def hoard(self, enter): return len(bytearray(1 << 30))
 
 def load(): return Driver()
@@ -43,6 +47,12 @@ def test_failures_are_results_and_work_goes_on(sandbox):
     assert (hang.ending, hang.phase) == (Ending.TIMED_OUT, "compile") and sandbox.cpu_seconds > 0.15
     assert sandbox.call((), "hoard").error == "MemoryError"
     assert not sandbox.call((), "who").failed
+
+
+def test_a_deadlock_is_not_waited_out_but_a_busy_tool_is(sandbox, monkeypatch):
+    monkeypatch.setattr(client, "_IDLE_SECONDS", 0.1)
+    assert sandbox.call((), "deadlock", seconds=1e6).timed_out
+    assert sandbox.call((), "use_a_tool").value == 0
 
 
 def test_it_outlives_its_own_server(sandbox):

@@ -2,12 +2,15 @@ import pytest
 
 from compiler.errors import UserError
 from compiler.hlo.printer import print_module
+from fuzzer.blame.xla import stages
 from fuzzer.case import load_case
-from fuzzer.check import Verdict, check_case
+from fuzzer.check import Verdict, check, check_case
 from fuzzer.generate.inputs import choose_inputs
 from fuzzer.generate.program import generate
 from fuzzer.generate.strategies import EVERYTHING
 from fuzzer.targets.registry import create_target, open_target
+from fuzzer.targets.target import Job
+from fuzzer.xla_modes import MODES
 from tests.support import EXAMPLE, SHARED, checked, hlo, needs_shared, needs_xla
 
 
@@ -59,3 +62,25 @@ def test_real_models_raise_no_alarm():
 def test_a_python_without_jax_gets_advice():
     with pytest.raises(UserError, match="pip install jax"):
         create_target("xla:/bin/true")
+
+
+@needs_xla
+@pytest.mark.parametrize("mode", MODES)
+def test_a_mode_reaches_xla_and_keeps_a_right_program_right(mode):
+    target = open_target("xla")
+    settings = target.resolve({"xla_modes": (mode,)})
+    if target.options(settings) == target.options(target.resolve({})):
+        assert mode == "xtile-lowering" or target.version != "0.10.2"
+        pytest.skip(f"jaxlib {target.version} lacks it")
+    assert check_case(target, load_case(EXAMPLE), [settings]).worst.verdict is Verdict.AGREE
+
+
+@needs_xla
+def test_donated_arguments_are_aliased_to_results_of_their_shape():
+    module = hlo(
+        "x = f32[2] parameter(0); y = s8[3] parameter(1); a = f32[2] negate(x); b = s8[3] not(y); c = f32[2] abs(x); t = (s8[3], f32[2], f32[2]) tuple(b, a, c)"
+    )
+    target = open_target("xla")
+    job = Job(module, target.resolve({"donate": True}), choose_inputs(module))
+    assert "{ {0}: (1, {}, may-alias), {1}: (0, {}, may-alias) }" in stages(target, job)[-1].text
+    assert check(target, job).verdict is Verdict.AGREE
