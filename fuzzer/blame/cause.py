@@ -29,6 +29,7 @@ _KIN = {
     **dict.fromkeys(("minimum", "clamp"), "maximum"),
     "remainder": "divide",
 }
+_ELEMENTWISE = frozenset(name for name, op in OPS.items() if op.family is Family.ELEMENTWISE)
 _POISON = "poison from "
 
 
@@ -127,8 +128,11 @@ class Cause:
 
     @property
     def is_site_enough(self) -> bool:
-        """An assertion, a stack frame or a pass that hangs tells one bug from another by itself."""
-        return not self.site.startswith(Verdict.WRONG) and not re.search(r" SIG\w+$", self.site)
+        """An assertion, a stack frame or a pass that hangs tells one bug from another by itself.
+
+        A bare signal does not, nor a check that only passes on another's failure.
+        """
+        return not self.site.startswith(Verdict.WRONG) and not re.search(r" SIG\w+$|:\d+ \S+:\d+$", self.site)
 
     @property
     def _in_llvm(self) -> bool:
@@ -137,7 +141,11 @@ class Cause:
     @property
     def _telling(self) -> frozenset[str]:
         if not self._in_llvm:
-            return self.essentials - _WEAK
+            names = self.essentials - _WEAK
+            # Every elementwise op unpacks and packs such elements by the same code.
+            return frozenset(
+                "elementwise" if "sub-byte" in self.types and name in _ELEMENTWISE else name for name in names
+            )
         in_back_end = self.site.endswith(ARCHS)
         ignored = _WEAK if in_back_end else _WEAK | _ADDRESSING
         return frozenset(_KIN.get(name, name) for name in self.essentials - ignored)

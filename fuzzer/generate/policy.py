@@ -119,8 +119,10 @@ _THEMES = {
     "axes": "broadcast reshape transpose reverse slice concatenate pad reduce dot",
     "ranges": "compare select extreme clamp convert integer_unary float_unary with_position divide shift",
     "flow": "loop loop conditional call scan sort dynamic_slice dynamic_update_slice passthrough",
+    "rarities": "library complex_parts reinterpret reduce_precision topk fft solve batch_norm map convert",
 }
 _THEMED = 0.55  # the share of programs for XLA that keep mostly to one theme
+_ODDLY_TYPED = 0.35  # and that draw their types as Aim.EVERYTHING does: each odd type has code of its own
 _TYPES = {
     "pred": (2, 3, 4),
     "s8 u8": (8, 5, 4),
@@ -141,7 +143,7 @@ _SHAPES = {
     "small": (1, 10, 8),
     "large": (0, 1.2, 0.05),  # where XLA hands over to other kernels
     "scalar": (0.1, 0.7, 0.5),
-    "empty": (0, 0.1, 0.25),
+    "empty": (0, 0.25, 0.25),
 }
 _LANES = (2, 3, 4, 4, 4, 4, 4, 5, 6, 7, 8, 8, 8, 8, 12, 16, 16, 16, 32)
 _TRIPS = (15, 17, 24, 31, 32, 33, 48, 63, 64, 64, 65, 67, 96, 100, 127, 128, 128, 129, 200, 255, 256, 257)
@@ -212,8 +214,9 @@ class Policy:
                 if w
             }
 
+        oddly_typed = for_xla and rng.random() < _ODDLY_TYPED
         types = {
-            TYPES[name]: weights[column]
+            TYPES[name]: weights[-1 if oddly_typed else column]
             for names, weights in _TYPES.items()
             for name in names.split()
             if name not in scope.without_types
@@ -226,7 +229,7 @@ class Policy:
                 moves[name] += total * rng.random()
             if theme == "kernels":
                 types = {t: _KERNEL_TYPES.get(t.name, w / 20) for t, w in types.items()}
-                shapes = {"large": 3, "small": 1}
+                shapes = {"large": 2, "small": 1}
         dims = _dims(rng, weighted(rng, shapes)) if dims is None else dims
         size = max(math.prod(dims), 1)
         count = min(max(_ELEMENTS // size, 2 if size > _ELEMENTS else 8), 32)

@@ -47,6 +47,11 @@ class Counts(NamedTuple):
         unknown = sum(int(np.isinf(x["error"]).sum()) for x in results if not is_plain(x))
         return Counts(sum(x.size for x in results) - inexact, inexact - unknown, unknown)
 
+    @property
+    def can_judge(self) -> bool:
+        """A result that has no elements is trivially right; one with no known elements is not."""
+        return self.exact + self.bounded > 0 or not self.undetermined
+
     def plus(self, other: "Counts") -> "Counts":
         return Counts(*(a + b for a, b in zip(self, other, strict=True)))
 
@@ -78,9 +83,7 @@ class Expectation:
 
     @property
     def can_judge(self) -> bool:
-        """A result that has no elements is trivially right; one with no known elements is not."""
-        counts = self.counts
-        return self.inputs.count > 0 and (counts.exact + counts.bounded > 0 or not counts.undetermined)
+        return self.inputs.count > 0 and self.counts.can_judge
 
     def wrong_rows(self, actual: Sequence[Array]) -> Array:
         wrong = np.zeros(self.inputs.count, bool)

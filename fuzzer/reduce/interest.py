@@ -64,8 +64,9 @@ class SameFailure:
         original = self._original
         if result.verdict is not original.verdict or result.phase != original.phase:
             return False
-        placed = result.verdict is Verdict.CRASH and not result.is_miscompile
-        return not placed or crash_kind(result.detail) == crash_kind(original.detail)
+        if result.is_miscompile:  # code that has no meaning, such as a sort in no order, may well crash
+            return result.counts.can_judge or not original.counts.can_judge
+        return result.verdict is not Verdict.CRASH or crash_kind(result.detail) == crash_kind(original.detail)
 
     def __call__(self, job: Job, slot: int, vary_inputs: bool) -> Job | None:
         """More inputs cost little beside the compile, and a changed program may need other values."""

@@ -102,6 +102,12 @@ def test_grouping():
     assert closest(cause("widen reduce-window", site=xla), known) == 5
     assert closest(cause("pad reduce-window", site=xla), known) is None
     assert closest(cause("reduce-window", site=xla, types="complex"), known) is None
+    relayed, packed = "crash xla  simplifier.cc:620 computation.cc:2069", "wrong-result xla emitter"
+    known = [(6, cause("abs iota", site=relayed)), (7, cause("compare", site=packed, types="sub-byte"))]
+    assert closest(cause("iota abs", site=relayed), known) == 6
+    assert closest(cause("reduce-window", site=relayed), known) is None
+    assert closest(cause("maximum", site=packed, types="sub-byte"), known) == 7
+    assert closest(cause("sort", site=packed, types="sub-byte"), known) is None
     assert crash_kind("LLVM ERROR: Cannot select: 0x5581: v4i32 = x") == crash_kind(
         "LLVM ERROR: Cannot select: t7: v8i8 = x"
     )

@@ -6,12 +6,13 @@ from hypothesis import given
 
 from compiler.hlo.printer import print_module
 from compiler.hlo.verifier import verify
-from fuzzer.blame.blame import blame
-from fuzzer.check import confirm
+from fuzzer.blame.blame import Blame, blame
+from fuzzer.check import Result, Verdict, confirm
 from fuzzer.diagnose import reduce_failure
 from fuzzer.generate.inputs import choose_inputs
 from fuzzer.generate.strategies import programs
-from fuzzer.oracle.judge import Inputs
+from fuzzer.oracle.judge import Counts, Inputs
+from fuzzer.reduce.interest import SameFailure
 from fuzzer.reduce.order import complexity
 from fuzzer.reduce.reducer import Reducer
 from fuzzer.settings import Settings
@@ -130,3 +131,12 @@ def test_a_planted_fault_under_much_else(flaky, monkeypatch):
     final, again, _ = reduce_failure([target], result, culprit)
     assert [i.opcode for i in final.job.module.all_instructions() if i.operands] == ["shift-right-arithmetic"]
     assert again.culprit == ("llvm", "slp-vectorizer")
+
+
+def test_code_that_crashes_is_not_reduced_to_code_without_a_meaning():
+    module = hlo("x = s32[2] parameter(0)")
+    job = Job(module, Settings(), choose_inputs(module, most=1))
+    original = Result(Verdict.CRASH, job, Counts(exact=2), phase="run")
+    same = SameFailure([], original, Blame("xla", "emitter", ()), {})
+    assert same._alike(replace(original, counts=Counts(exact=1, undetermined=1)))
+    assert not same._alike(replace(original, counts=Counts(undetermined=2)))
