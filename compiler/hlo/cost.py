@@ -8,7 +8,7 @@ from compiler.hlo.shape import pick
 _FREE = frozenset(("parameter", "constant", "broadcast", "reshape", "tuple", "get-tuple-element"))
 
 
-def _operations(i: Instruction) -> int:
+def operations_of(i: Instruction) -> int:
     size = max(leaf.size for x in (i, *i.operands) for leaf in x.shape.leaves() or [x.shape])
     if i.opcode == "dot":
         return 2 * i.shape.size * math.prod(pick(i.operands[0].dims, i.attrs["lhs_contracting_dims"]))
@@ -22,4 +22,4 @@ def _operations(i: Instruction) -> int:
 
 def operations(module: Module) -> int:
     """On single elements, with each loop's body counted once."""
-    return sum(map(_operations, module.all_instructions()))
+    return sum(map(operations_of, module.all_instructions()))

@@ -8,6 +8,7 @@ from random import Random
 import numpy as np
 
 from compiler.hlo import builder as b
+from compiler.hlo.cost import operations_of
 from compiler.hlo.ir import Computation, Instruction, post_order
 from compiler.hlo.shape import Dims, Shape
 from compiler.hlo.types import PRED, TYPES, Array, ElementType, Kind
@@ -21,6 +22,7 @@ _STEPS = 400
 _ATTEMPTS = 4  # for each instruction wanted
 _TABLE = 512  # the most elements in a constant that is not a pattern
 _MOST_UNDETERMINED = 0.15
+_MOST_OPERATIONS = 1 << 22  # in one instruction
 
 
 @dataclass(frozen=True)
@@ -217,6 +219,7 @@ class Draft:
                 y.opcode in scope.without_ops
                 or y.type.name in scope.without_types
                 or y.shape.size > 4 * self.policy.largest
+                or operations_of(y) > _MOST_OPERATIONS
             ):
                 return False
         unsafe, self.oracle.steps = self.oracle.unsafe.copy(), 0

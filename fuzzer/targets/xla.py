@@ -11,6 +11,7 @@ import numpy as np
 
 from compiler.errors import UnsupportedError, UserError
 from compiler.hlo import builder as b
+from compiler.hlo.cost import operations
 from compiler.hlo.ir import Computation, Instruction, Module
 from compiler.hlo.ops import OPS
 from compiler.hlo.printer import print_module
@@ -160,8 +161,11 @@ class XlaTarget(Target):
         require_runnable(module)
         text, optimized = texts(module, job.settings, can_replace=self._description[1])
         rows = [buffers(job.inputs.row(k)) for k in range(job.inputs.count)]
-        size = sum(i.shape.bytes for i in module.all_instructions()) * len(rows)
-        seconds = (patience * (6 + 0.02 * module.instruction_count), patience * (3 + size * 1e-6))
+        size, work = sum(i.shape.bytes for i in module.all_instructions()), operations(module)
+        seconds = (
+            patience * (6 + 0.02 * module.instruction_count + work * 3e-6),  # XLA may fold it all, slowly
+            patience * (3 + (size * 1e-6 + work * 5e-8) * len(rows)),
+        )
         arguments = text, {**overrides, **(extra or {})}, rows, seconds, optimized
         sandbox = self._logging if logged else self.sandbox
         return sandbox.call(flags, "run", *arguments, seconds=sum(seconds), fresh=fresh)

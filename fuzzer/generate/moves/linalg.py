@@ -12,8 +12,6 @@ from fuzzer.generate.draft import Draft, move
 from fuzzer.generate.moves.movement import some_size
 from fuzzer.generate.moves.reductions import window
 
-_WORK = 1 << 21  # multiplications
-
 
 def _result_type(g: Draft, type_: ElementType) -> Shape:
     if type_.is_integer and g.chance(0.4):
@@ -30,7 +28,7 @@ def dot(g: Draft, x: Instruction) -> Instruction | None:
     dims = (*pick(x.dims, batch + contracting), *free)
     places = g.shuffled(len(dims), 0.6)
     shape = x.shape.with_dims(pick(dims, inverse(places)))
-    if shape.size > 2 * g.policy.largest or x.shape.size * np.prod(free) > _WORK:
+    if shape.size > 2 * g.policy.largest:
         return None
     theirs = places[: len(batch)], places[len(batch) : len(batch + contracting)]
     sides = g.rng.sample([(x, batch, contracting), (g.partner(x, shape), *theirs)], 2)
@@ -59,7 +57,7 @@ def convolution(g: Draft, x: Instruction) -> Instruction | None:
     inputs = features // groups if attr == "feature_group_count" else features
     dims = (groups * g.rng.choice((1, 1, 2, 3)), inputs, *(w.size for w in windows))
     shape = x.shape.with_dims(pick(dims, inverse(labels.kernel)))
-    if shape.size * x.shape.size > _WORK:
+    if shape.size > 4 * g.policy.largest:
         return None
     attrs = {"window": windows, "dim_labels": labels, attr: groups}
     return b.make("convolution", x, g.partner(x, shape), shape=_result_type(g, x.type), **attrs)

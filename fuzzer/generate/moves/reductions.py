@@ -16,7 +16,6 @@ from fuzzer.generate.moves.idioms import wider
 from fuzzer.oracle.folds import identity
 
 _OPCODES = ("add",) * 5 + ("maximum", "minimum") * 2 + ("multiply", "and", "or", "xor")
-_MOST_TERMS = 1 << 19  # in all the windows of a running total
 
 
 def _initial(g: Draft, opcode: str, type_: ElementType) -> Instruction:
@@ -186,7 +185,7 @@ def cumulative(g: Draft, x: Instruction) -> Instruction | None:
     """Running totals from either end, as JAX writes them; or with one more, which leaves its element out."""
     axis, windows = g.rng.randrange(x.shape.rank), [Window()] * x.shape.rank
     size = x.dims[axis]
-    if not 0 < size * x.shape.size <= _MOST_TERMS:
+    if not size:
         return None
     low, high = g.rng.sample((size - g.chance(0.75), 0), 2)
     windows[axis] = Window(size, 1, low, high)
