@@ -112,6 +112,8 @@ class Cause:
         # Where XLA crashed is known from the crash. Several passes may share that code.
         placed = verdict is Verdict.CRASH and culprit.component == "xla" and " " in result.detail
         name = "" if placed or culprit.name.startswith("after-") else culprit.name
+        # XLA's emitters share much code, and a switch between them often cures a case by luck.
+        name = "emitter" if name == "fusion-emitter" else name
         where = [verdict.value, culprit.component, name, *[result.job.settings.llvm.arch] * culprit.back_end]
         return " ".join([*where, crash_kind(result.detail)] if verdict is Verdict.CRASH else where)
 

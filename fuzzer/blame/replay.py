@@ -1,9 +1,10 @@
 """Interprets the module after every pass, to find the first one that changes a value."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -131,6 +132,11 @@ def _evaluate(module: Module, inputs: Inputs, freedoms: Freedoms) -> _Values | N
     return None if oracle.unsafe.all() else {**named, _RESULT: flatten(values[module.entry.root])}
 
 
+def _interpret(module: Module, inputs: Inputs) -> _Values | None:
+    values = _evaluate(module, inputs, STRICT)
+    return values and {name: list(map(value_of, leaves)) for name, leaves in values.items()}
+
+
 def _difference(
     old: Sequence[Array], new: Sequence[Array], freedoms: Freedoms
 ) -> tuple[tuple[int, ...], str, str] | None:
@@ -150,11 +156,12 @@ def first_change(
     """Stages that cannot be interpreted are passed over.
 
     A pass may leave a result less determined than it was, which proves nothing by itself. But the
-    strict reading of a stage is one that the target may take, so that must be allowed too.
+    interpreter's reading of a stage is one that the target may take, so that must be allowed too.
     """
-    first, readings = _evaluate(original, inputs, freedoms), dict.fromkeys((freedoms, STRICT))
+    first = _evaluate(original, inputs, freedoms)
     if not first:
         return None
+    readings = partial(_evaluate, freedoms=freedoms), _interpret
     changes = (_first_change(original, first, stages, inputs, freedoms, reading) for reading in readings)
     return next(filter(None, changes), None)
 
@@ -165,14 +172,14 @@ def _first_change(
     stages: Sequence[Stage],
     inputs: Inputs,
     freedoms: Freedoms,
-    reading: Freedoms,
+    reading: Callable[[Module, Inputs], _Values | None],
 ) -> Change | None:
     before, last = Stage(INPUT, original), first
     for stage in stages:
         module = stage.module
         if isinstance(module, str) or module.argument_shapes != original.argument_shapes:
             continue
-        values = _evaluate(module, inputs, reading)
+        values = reading(module, inputs)
         if not values:
             continue
         if final := _difference(first[_RESULT], values[_RESULT], freedoms):

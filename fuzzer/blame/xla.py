@@ -26,8 +26,9 @@ def _switches(options: XlaOptions) -> Iterator[tuple[str, Values]]:
         yield mode, {"xla_modes": tuple(other for other in options.xla_modes if other != mode)}
     yield "donation", {"donate": False}
     yield "llvm", {"opt": 0}
-    yield "fusion-emitter", {"fusion_emitters": False}
-    yield "fusion-emitter", {"xla_passes_off": ("fusion",)}
+    if options.fusion_emitters:
+        yield "fusion-emitter", {"fusion_emitters": False}
+        yield "fusion-emitter", {"xla_passes_off": ("fusion",)}
 
 
 def stages(target: XlaTarget, job: Job) -> list[replay.Stage]:

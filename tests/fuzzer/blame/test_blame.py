@@ -11,6 +11,8 @@ from fuzzer.blame.blame import blame
 from fuzzer.blame.cause import Cause, closest, crash_kind
 from fuzzer.check import confirm
 from fuzzer.generate.inputs import choose_inputs
+from fuzzer.oracle.freedoms import XLA
+from fuzzer.oracle.judge import Inputs
 from fuzzer.targets.registry import open_target
 from tests.support import ROOT, checked, fuzz, hlo, needs_xla, reducer
 
@@ -162,3 +164,11 @@ def test_replay_of_a_folder_that_xla_dumped(tmp_path):
     for arguments in ([tmp_path], [bug, "--target", "xla"]) if buggy else ():
         assert fuzz("replay", *arguments, "--json", status=1).records[0]["pass"] == "algsimp"
     assert len(replay.dumped_stages(tmp_path)) > 2
+
+
+def test_replay_sees_a_pass_that_turns_a_known_value_into_an_undetermined_nan():
+    start = "z = c64[] parameter(0); y = f32[] parameter(1); a = f32[] abs(z); k = f32[] constant(0)"
+    original = hlo(f"{start}; r = f32[] add(y, k)")
+    stage = replay.Stage("spreader", hlo(f"{start}; m = f32[] multiply(a, k); r = f32[] add(y, m)"))
+    inputs = Inputs([np.complex64([np.nan]), np.float32([1])], 1)
+    assert replay.first_change(original, [stage], inputs, XLA).stage is stage
