@@ -22,7 +22,10 @@ MODES = {
     "ynn-everywhere": Mode(
         0.12, {YNN_FUSIONS: _fusing("DOT ELTWISE REDUCE INDIVIDUAL_DOT INDIVIDUAL_CONVOLUTION")}
     ),
-    "onednn-calls": Mode(0.04, {"xla_cpu_experimental_onednn_custom_call": True}),
+    # With excess precision, this one would also drop roundings to f32, which the oracle does not grant.
+    "onednn-calls": Mode(
+        0.04, {"xla_cpu_experimental_onednn_custom_call": True, "xla_allow_excess_precision": False}
+    ),
     "onednn-fusion": Mode(
         0.03, {"xla_cpu_use_onednn": True, "xla_cpu_experimental_onednn_fusion_type": _fusing("DOT ELTWISE")}
     ),

@@ -49,8 +49,8 @@ def _cured(target: XlaTarget, result: Result, values: Values) -> bool:
     if (target.options(new), new.xla.donate) == (target.options(old), old.xla.donate):
         return False
     failed, runs = result.repeats
-    # Whether damage to memory ends in a crash depends on what the process has done before.
-    fresh = result.verdict is Verdict.CRASH and result.is_miscompile
+    # Whether damage to memory ends in a crash depends on what the process has done, and a deadlock on timing.
+    fresh = result.verdict is not Verdict.WRONG and result.phase == "run"
     tries = 5 if failed < runs or fresh else 1
     return all(check(target, job, fresh=fresh).verdict.exit_status == 0 for _ in range(tries))
 

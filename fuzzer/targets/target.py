@@ -61,7 +61,8 @@ def _top_frames(log: str) -> str:
 def died(reply: Reply) -> Outcome:
     """The outcome of a request that ended its process."""
     if reply.timed_out:
-        return Outcome(Ending.TIMED_OUT, (), f"out of time in phase {reply.phase}", reply.phase, reply.log)
+        detail = f"{'stalled' if reply.stalled else 'out of time'} in phase {reply.phase}"
+        return Outcome(Ending.TIMED_OUT, (), detail, reply.phase, reply.log)
     status = reply.status or 0
     if status == -signal.SIGKILL:
         return Outcome(Ending.UNRELIABLE, (), "the process was killed from outside", reply.phase, reply.log)

@@ -36,6 +36,7 @@ class Reply:
     status: int | None = None  # if the child or one of its tools died: its exit code, or -signal
     error: str = ""  # the class of the exception that the driver raised
     message: str = ""
+    stalled: bool = False  # it timed out without using its CPU time
 
     @property
     def failed(self) -> bool:
@@ -202,7 +203,7 @@ class Sandbox:
         if reply is None:
             stuck = self._is_waiting(child)
             ended = self._end(child)
-            return Reply(log=ended.log, status=-signal.SIGPROF) if stuck else ended
+            return Reply(log=ended.log, status=-signal.SIGPROF, stalled=True) if stuck else ended
         if fresh or reply.error == "MemoryError" or child.requests > _REQUESTS:
             log = self._end(child).log
             return reply if reply.failed else Reply(reply.value, log)

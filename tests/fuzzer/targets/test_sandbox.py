@@ -51,7 +51,8 @@ def test_failures_are_results_and_work_goes_on(sandbox):
 
 def test_a_deadlock_is_not_waited_out_but_a_busy_tool_is(sandbox, monkeypatch):
     monkeypatch.setattr(client, "_IDLE_SECONDS", 0.1)
-    assert sandbox.call((), "deadlock", seconds=1e6).timed_out
+    deadlock = died(sandbox.call((), "deadlock", seconds=1e6))
+    assert deadlock.ending is Ending.TIMED_OUT and deadlock.detail.startswith("stalled")
     assert sandbox.call((), "use_a_tool").value == 0
 
 

@@ -3,7 +3,7 @@ import pytest
 from compiler.errors import UserError
 from compiler.hlo.printer import print_module
 from fuzzer.blame.xla import stages
-from fuzzer.case import load_case
+from fuzzer.case import Case, load_case
 from fuzzer.check import Verdict, check, check_case
 from fuzzer.generate.inputs import choose_inputs
 from fuzzer.generate.program import generate
@@ -72,7 +72,9 @@ def test_a_mode_reaches_xla_and_keeps_a_right_program_right(mode):
     if target.options(settings) == target.options(target.resolve({})):
         assert mode == "xtile-lowering" or target.version != "0.10.2"
         pytest.skip(f"jaxlib {target.version} lacks it")
-    assert check_case(target, load_case(EXAMPLE), [settings]).worst.verdict is Verdict.AGREE
+    rounding = Case(hlo("x = f64[4] parameter(0); y = f32[4] convert(x); z = f64[4] convert(y)"))
+    for case in (load_case(EXAMPLE), rounding):
+        assert check_case(target, case, [settings]).worst.verdict is Verdict.AGREE
 
 
 @needs_xla
