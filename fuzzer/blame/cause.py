@@ -36,7 +36,7 @@ _POISON = "poison from "
 def crash_kind(detail: str) -> str:
     """What is left of a crash's description without the particulars of one program."""
     detail = detail.rpartition("compiler. ")[2]
-    if frames := re.match(r"SIG\w+ in [^\s,]+(?: < [^\s,]+)?", detail):
+    if frames := re.match(r"SIG\w+ in [^\s,]+(?: < [^\s,]+)*", detail):
         return frames[0]
     if re.match(r"\S+:\d+\]", detail):  # a failed check in XLA, which may quote another
         return " ".join(re.findall(r"[\w.]+:\d+", detail)[:2])

@@ -1,6 +1,5 @@
 """What every target offers."""
 
-import re
 import signal
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
@@ -14,7 +13,7 @@ from fuzzer.generate.policy import Scope
 from fuzzer.oracle.freedoms import Freedoms
 from fuzzer.oracle.judge import Inputs
 from fuzzer.settings import Settings, Values
-from fuzzer.targets.sandbox import server
+from fuzzer.targets.crashes import describe_crash
 from fuzzer.targets.sandbox.client import Reply, Sandbox
 
 
@@ -43,21 +42,6 @@ class Outcome:
     log: str = ""
 
 
-_TELLING = re.compile(
-    r"^(?:.*?: )?(?:[^\n]*: )?(Assertion [`'].*|LLVM ERROR: .*|UNREACHABLE executed.*|broken promise: .*)$"
-    r"|^F\d+ [^\n]*? (\S+:\d+\] .*)$",
-    re.M,
-)
-_FRAME = re.compile(r"^(?:\S*/)?([^/\s(]+)\((\w*)(\+0x[0-9a-f]+)\)", re.M)
-_PLUMBING = ("libc.so", "libffi", "_ctypes", "python", "libpython", "libstdc++", "libgcc")
-
-
-def _top_frames(log: str) -> str:
-    frames = _FRAME.findall(log.rpartition(server.FRAMES)[2]) if server.FRAMES in log else []
-    named = [name or f"{file}{offset}" for file, name, offset in frames if not file.startswith(_PLUMBING)]
-    return " < ".join(named[:3])
-
-
 def died(reply: Reply) -> Outcome:
     """The outcome of a request that ended its process."""
     if reply.timed_out:
@@ -66,14 +50,7 @@ def died(reply: Reply) -> Outcome:
     status = reply.status or 0
     if status == -signal.SIGKILL:
         return Outcome(Ending.UNRELIABLE, (), "the process was killed from outside", reply.phase, reply.log)
-    detail = signal.Signals(-status).name if -32 < status < 0 else f"exit status {status}"
-    detail = "SIGSEGV" if status == -signal.SIGALRM else detail  # see server._print_frames
-    if telling := _TELLING.search(reply.log):
-        detail = (telling[1] or telling[2])[:400]
-    elif frames := _top_frames(reply.log):
-        thrown = re.search(r"terminate called after throwing an instance of '(.*)'", reply.log)
-        detail += f" in {frames}" + (f", after throwing {thrown[1]}" if thrown else "")
-    return Outcome(Ending.CRASHED, (), detail, reply.phase, reply.log)
+    return Outcome(Ending.CRASHED, (), describe_crash(status, reply.log), reply.phase, reply.log)
 
 
 class Target(ABC):
