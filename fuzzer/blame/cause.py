@@ -66,7 +66,7 @@ def _features_within(computation: Computation) -> frozenset[str]:
     return frozenset().union(*map(features_of, computation.instructions))
 
 
-def features(module: Module) -> frozenset[str]:
+def _features(module: Module) -> frozenset[str]:
     return _features_within(module.entry)
 
 
@@ -107,7 +107,7 @@ class Cause:
     last: str = ""  # the op whose result is wrong
 
     @staticmethod
-    def site_of(result: Result, culprit: Blame) -> str:
+    def _site_of(result: Result, culprit: Blame) -> str:
         verdict = Verdict.WRONG if result.is_miscompile else result.verdict
         # Where XLA crashed is known from the crash. Several passes may share that code.
         placed = verdict is Verdict.CRASH and culprit.component == "xla" and " " in result.detail
@@ -121,8 +121,8 @@ class Cause:
     def of(result: Result, culprit: Blame) -> "Cause":
         module = result.job.module
         return Cause(
-            Cause.site_of(result, culprit),
-            features(module),
+            Cause._site_of(result, culprit),
+            _features(module),
             _effect(culprit),
             _odd_types(module) if culprit.component == "xla" else frozenset(),
             _feature(module.entry.root) or "",
@@ -151,6 +151,10 @@ class Cause:
         in_back_end = self.site.endswith(ARCHS)
         ignored = _WEAK if in_back_end else _WEAK | _ADDRESSING
         return frozenset(_KIN.get(name, name) for name in self.essentials - ignored)
+
+    def may_explain(self, unreduced: "Cause") -> bool:
+        has_all = self.essentials <= unreduced.essentials and self.types <= unreduced.types
+        return self.site == unreduced.site and (has_all or self.is_site_enough)
 
     def likeness(self, other: "Cause") -> float:
         """Zero for another cause."""

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from fuzzer.blame.blame import blame
-from fuzzer.blame.cause import Cause, features, features_of
+from fuzzer.blame.cause import Cause, features_of
 from fuzzer.campaign.stats import Stats
 from fuzzer.campaign.work import Failure, StopSignal, charged, never
 from fuzzer.case import Case, from_file
@@ -77,12 +77,8 @@ def _diagnose(target: Target, task: Triage, should_stop: StopSignal) -> tuple[Di
     if not result.verdict.is_failure:
         return None, None
     culprit = blame(target, result)
-    site, present = Cause.site_of(result, culprit), features(result.job.module)
-    suspects = [
-        (number, cause)
-        for number, cause in task.known
-        if cause.site == site and (cause.essentials <= present or cause.is_site_enough)
-    ]
+    unreduced = Cause.of(result, culprit)
+    suspects = [(number, cause) for number, cause in task.known if cause.may_explain(unreduced)]
     unexplained = []
     for number, cause in sorted(suspects, key=lambda known: -len(known[1].essentials))[:_SUSPECTS]:
         if cause.is_site_enough or (rest := _beyond(target, result, cause)) is None:

@@ -137,6 +137,8 @@ def provably_differ(a: Array, b: Array, signed_zeros: bool = False) -> Array:
     x, y = wide(a), wide(b)
     with np.errstate(invalid="ignore"):
         apart = ~((np.abs(x - y) <= reach) | (x == y) | (np.isnan(x) & np.isnan(y)))
+    if x.dtype.kind == "c":  # a NaN in one part says nothing of the other
+        apart |= (reach == 0) & (provably_differ(x.real, y.real) | provably_differ(x.imag, y.imag))
     signs = signed_zeros & (reach == 0) & (x == 0) & (np.signbit(x.real) != np.signbit(y.real))
     return np.asarray((apart | signs) & (reach < np.inf))
 

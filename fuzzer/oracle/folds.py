@@ -149,9 +149,15 @@ def in_any_order(
         results.append(reductions.fold_in_pairs(context, reducer, rest, first))
         results.append(context.apply(reducer, [*results[0], *inits]))
     # A few orders can agree by luck, so the values themselves must commute too.
+    rolled, starts = [np.roll(x, 1, -1) for x in arrays], [np.repeat(x[..., None], length, -1) for x in inits]
+    started = context.apply(reducer, [*starts, *arrays])
+    laws: list[tuple[Sequence[Array], Sequence[Array]]] = [
+        (context.apply(reducer, [*arrays, *rolled]), context.apply(reducer, [*rolled, *arrays])),
+        (context.apply(reducer, [*arrays, *starts]), started),
+        *[(started, arrays)] * any_inits,  # a compiler takes them for the identity, and may leave them out
+    ]
     doubtful = np.zeros(inits[0].shape, bool)
-    for others in ([np.roll(x, 1, -1) for x in arrays], [np.repeat(x[..., None], length, -1) for x in inits]):
-        sides = context.apply(reducer, [*arrays, *others]), context.apply(reducer, [*others, *arrays])
+    for sides in laws:
         for a, b in zip(*sides, strict=True):
             doubtful |= provably_differ(a, b).any(-1)
     return [undetermined_where(reduce(join, same), doubtful) for same in zip(*results, strict=True)]

@@ -31,8 +31,10 @@ def settle(freedoms: Freedoms, value: Array, error: Error, chain: Chain | None =
     """Make `error` keep the promises of `allowed.py`, whatever infinities its formula met."""
     p, size = precision_of(value, freedoms), np.abs(wide(value))
     if freedoms.flush and p.tiny == p.normal:
-        smallest = size if value.dtype.kind != "c" else _smaller_part(wide(value))
-        if (subnormal := (smallest < p.normal) & (smallest > 0)).any():
+        subnormal: Any = False
+        for part in map(np.abs, (value.real, value.imag)) if value.dtype.kind == "c" else [size]:
+            subnormal = subnormal | (part < p.normal) & (part > 0)
+        if subnormal.any():
             error = error + np.where(subnormal, 2 * p.normal, 0.0)
     if not np.count_nonzero(error) and value.dtype != E8M0.dtype:
         return allowed(value, 0.0, chain)
@@ -41,11 +43,6 @@ def settle(freedoms: Freedoms, value: Array, error: Error, chain: Chain | None =
         error = np.where((freedoms.flush | (error > 0)) & (size - error <= p.normal), UNDETERMINED, error)
     error = np.where((error == 0) | (size + error <= p.largest), error, UNDETERMINED)
     return allowed(value, error, chain)
-
-
-def _smaller_part(z: Array) -> Any:
-    real, imag = np.abs(z.real), np.abs(z.imag)
-    return np.where((real > 0) & ((real < imag) | (imag == 0)), real, imag)
 
 
 def rounding(p: Precision, size: Any, ulps: Any = 1.0) -> Any:

@@ -110,6 +110,8 @@ def test_grouping():
     assert closest(cause("reduce-window", site=relayed), known) is None
     assert closest(cause("maximum", site=packed, types="sub-byte"), known) == 7
     assert closest(cause("sort", site=packed, types="sub-byte"), known) is None
+    assert known[1][1].may_explain(cause("compare sort", site=packed, types="sub-byte complex"))
+    assert not known[1][1].may_explain(cause("compare sort", site=packed, types="complex"))
     assert crash_kind("LLVM ERROR: Cannot select: 0x5581: v4i32 = x") == crash_kind(
         "LLVM ERROR: Cannot select: t7: v8i8 = x"
     )

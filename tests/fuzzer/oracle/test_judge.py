@@ -172,3 +172,19 @@ def test_every_element_that_ties_may_be_selected(values, xla):
     module = hlo(body, f"{HELPERS}\n{helpers}")
     (result,) = expect(module, one_input(module, values), XLA).results
     assert "".join("eu"[int(error > 0)] for error in errors(result).ravel()) == xla
+
+
+@pytest.mark.parametrize("other", [NAN, INF, 0, 1])
+def test_a_subnormal_part_may_be_flushed_whatever_the_other_is(other):
+    body = "z = c64[] parameter(0); x = f32[] {}(z); y = pred[] convert(x)"
+    assert states(body.format("real"), complex(1e-40, other), XLA) == "u"
+    assert states(body.format("imag"), complex(other, 1e-40), XLA) == "u"
+
+
+def test_a_reducer_whose_initial_value_is_no_identity_is_open():
+    helpers = "zero { a = s32[] parameter(0) b = s32[] parameter(1) c = s32[] constant(0) }"
+    module = hlo(
+        f"{K} z = s32[] constant(0); y = s32[] reduce(k, z), dimensions={{0}}, to_apply=zero", helpers
+    )
+    inputs = one_input(module, [0, 1, 0])
+    assert [expect(module, inputs, freedoms).can_judge for freedoms in (STRICT, XLA)] == [True, False]
