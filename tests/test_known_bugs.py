@@ -1,5 +1,6 @@
 """Real bugs, on the releases that have them."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -14,6 +15,11 @@ from fuzzer.targets.registry import open_target
 from tests.support import needs_llvm19, needs_qemu, needs_x86, needs_xla
 
 BUGS = Path(__file__).parent / "known_bugs"
+HAS_AVX2_AT_MOST = (
+    cpus.execution("x86_64", "x86-64-v3")
+    is cpus.Execution.NATIVE
+    is not cpus.execution("x86_64", "x86-64-v4")
+)
 
 
 def worst(spec, name, **pins):
@@ -56,6 +62,8 @@ def test_found_bugs_repeat_on_their_release(path):
     if settings.llvm.execution is cpus.Execution.RETARGETED:
         pytest.skip(f"this host cannot run code for {settings.llvm.cpu}")
     note = path.read_text().partition("\n")[0]
+    if re.search("_(ynn|onednn|sse)_", path.name) and not HAS_AVX2_AT_MOST:
+        pytest.skip("XLA picks these kernels by the CPU, and the bug was seen with AVX2")
     if "timeout" in note:  # without the patience that a finding gets
         assert check(target, stored_job(target, case), patience=0.5).verdict is Verdict.TIMEOUT
         return

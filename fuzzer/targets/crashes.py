@@ -19,7 +19,7 @@ _TELLING = re.compile(
 )
 _FRAME = re.compile(r"^([^(\n]+)\((\w*)\+(0x[0-9a-f]+)\)", re.M)
 _PLUMBING_FILES = ("libc.so", "libffi", "_ctypes", "python", "libpython", "libstdc++", "libgcc")
-_PLUMBING_NAMES = ("std::", "absl::", "__")
+_PLUMBING_NAMES = ("std::", "absl::", "__", "operator_")
 _ELF64_SYMBOL = np.dtype([("name and kind", "u8"), ("start", "u8"), ("size", "u8")])
 
 
@@ -49,7 +49,7 @@ def _bare_name(symbol: str) -> str:
     ctypes.CDLL(None).free(ctypes.c_void_p(text))
     while removed:
         name, removed = re.subn(r"<[^<>]*>|\([^()]*\)(?: const| &+)*| \[clone [^]]*\]", "", name)
-    return name.rpartition(" ")[2]
+    return name.replace("operator ", "operator_").rpartition(" ")[2]
 
 
 def _top_frames(log: str) -> str:

@@ -13,6 +13,7 @@ from tests.support import ROOT, needs_xla
 def test_frames_are_the_compilers_own_functions_by_their_bare_names():
     frames = [
         "/lib/libc.so.6(abort+0xd3)[0x1]",
+        "/a b/libLLVM.so(_Znwm+0x9)[0x1]",
         "/a b/libLLVM.so(_ZSt20__throw_length_errorPKc+0x9)[0x1]",
         "/a b/libLLVM.so(_ZNK4llvm5APInt4udivERKS0_+0x10)[0x1]",
         "/a b/libLLVM.so(+0x1234)[0x1]",
