@@ -20,6 +20,7 @@ from fuzzer.oracle.allowed import (
     chain_of,
     error_of,
     errors,
+    grain_of,
     is_plain,
     join,
     undetermined_where,
@@ -27,7 +28,7 @@ from fuzzer.oracle.allowed import (
     wide,
 )
 from fuzzer.oracle.freedoms import Freedoms
-from fuzzer.oracle.rounding import precision_of, rounding, settle, with_zero_doubt
+from fuzzer.oracle.rounding import growth, is_exact, precision_of, rounding, settle, with_zero_doubt
 
 Rule = Callable[..., Array]  # (freedoms, instruction, the reference's value, *operands)
 
@@ -131,6 +132,20 @@ def convert(f: Freedoms, value: Array, x: Array) -> Array:
     return _convert_to_float(f, value, x, to)
 
 
+def _narrowed_arithmetic(f: Freedoms, result: Array, x: Array) -> Array:
+    """LLVM does arithmetic in the narrow type where that gives the same. It may then fuse or regroup it."""
+    p, value, before = precision_of(result, f), value_of(result), wide(x)
+    if f.distribute and not is_plain(x):
+        chain = chain_of(x)
+        exact = is_exact(p, chain) | ~np.isfinite(before)
+        charge = np.where(exact, 0, chain.mass * growth(p, chain.terms) + p.tiny)
+        return settle(f, value, error_of(result) + charge, chain)
+    # Only a value of at most twice the digits can be a product of two narrow ones.
+    fusable = (before != wide(value)) & (np.abs(before) * (p.ulp / 2) ** 2 < grain_of(before))
+    charge = np.where(fusable & (errors(result) == 0), rounding(p, np.abs(wide(value))), 0)
+    return settle(f, value, error_of(result) + charge)
+
+
 def _convert_to_float(f: Freedoms, value: Array, x: Array, to: ElementType) -> Array:
     p, radius, before, after = precision_of(value, f), error_of(x), wide(x), wide(value)
     may_skip = f.excess_precision and to.is_narrow_float
@@ -140,6 +155,9 @@ def _convert_to_float(f: Freedoms, value: Array, x: Array, to: ElementType) -> A
         changed = may_skip & (before != after) & ~np.isnan(before)
         rounds = changed | ((radius > 0) & (may_skip or to.bits <= type_of(value_of(x)).bits))
         result = settle(f, value, radius + np.where(rounds, rounding(p, np.abs(after) + radius), 0))
+    source = type_of(value_of(x))
+    if f.contract and source.is_inexact and to.component.bits < source.component.bits:
+        result = _narrowed_arithmetic(f, result, x)
     if f.open_choices and not to.has_infinity:  # formats differ on what becomes of what they lack
         lacking = ~(np.abs(before) <= p.largest) | ((to is E8M0) & ~(before.real >= p.normal))
         return undetermined_where(result, lacking)

@@ -188,3 +188,16 @@ def test_a_reducer_whose_initial_value_is_no_identity_is_open():
     )
     inputs = one_input(module, [0, 1, 0])
     assert [expect(module, inputs, freedoms).can_judge for freedoms in (STRICT, XLA)] == [True, False]
+
+
+def test_a_narrowed_product_may_fuse_but_other_values_round_exactly():
+    product = f"{X} w = f64[3] convert(x); m = f64[3] multiply(w, w); y = f32[3] convert(m)"
+    assert states(product, [0.1, 1.5, NAN], STRICT) == "eee"
+    assert (
+        states(product, [0.1, 1.5, NAN], XLA)
+        == "bee"
+        == states(product, [0.1, 1.5, NAN], FAST_MATH["contract"])
+    )
+    assert states("w = f64[3] parameter(0); y = f32[3] convert(w)", [1 / 3, 1.5, NAN], XLA) == "eee"
+    total = f"{X} w = f64[3] convert(x); r = f64[3] reverse(w), dimensions={{0}}; s = f64[3] add(w, r); y = f32[3] convert(s)"
+    assert states(total, [1e-3, 2, 1], REASSOC) == "beb"
