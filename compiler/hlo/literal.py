@@ -62,7 +62,9 @@ def scalar_texts(array: Array) -> list[str]:
     type_, flat = type_of(array), array.ravel()
     if type_.is_complex:
         parts = zip(scalar_texts(flat.real), scalar_texts(flat.imag), strict=True)
-        return [f"({real}, {imag})" for real, imag in parts]
+        pairs = [f"({real}, {imag})" for real, imag in parts]
+        # The largest f32's usual digits lie just beyond it, which XLA refuses in a complex number.
+        return [x.replace("3.4028235e+38", "3.4028234e+38") for x in pairs] if type_.bits == 64 else pairs
     if type_ is PRED:
         return ["true" if value else "false" for value in flat.tolist()]
     if type_.is_integer:

@@ -9,7 +9,7 @@ from compiler.hlo.shape import Dims, Shape, other_axes
 from compiler.hlo.term import Term
 from compiler.hlo.types import ElementType
 from fuzzer.generate.draft import Draft, move
-from fuzzer.generate.moves.movement import some_size
+from fuzzer.generate.moves.movement import slice_, some_size
 from fuzzer.generate.moves.reductions import combiner, pair
 
 
@@ -42,14 +42,18 @@ def dynamic_update_slice(g: Draft, x: Instruction) -> Instruction:
     if g.chance(0.3):
         whole = g.partner(x, x.shape.with_dims(size + g.rng.randrange(3) for size in x.dims))
         return b.make("dynamic-update-slice", whole, x, *_starts(g, whole))
-    return b.make("dynamic-update-slice", x, g.partner(x, x.shape.with_dims(_window(g, x))), *_starts(g, x))
+    if g.chance(0.35):  # from the same array, which an update in place must read before it writes
+        update = g.varied(g.rng.choice((dynamic_slice, slice_))(g, x) or x, g.rng.randrange(2))
+    else:
+        update = g.partner(x, x.shape.with_dims(_window(g, x)))
+    return b.make("dynamic-update-slice", x, update, *_starts(g, x))
 
 
 def _indexing(g: Draft, x: Instruction, type_: ElementType) -> tuple[Indexing, Dims]:
     rank, sizes = x.shape.rank, list(_window(g, x))
     batch = (g.rng.randrange(rank),) if rank > 1 and g.chance(0.2) else ()
     free = other_axes(rank, batch)
-    index_map = tuple(g.rng.sample(free, g.rng.randint(1, len(free))))
+    index_map = tuple(g.rng.sample(free, g.rng.randint(g.chance(0.9), len(free))))
     collapsed = tuple(axis for axis in free if g.chance(0.6 if axis in index_map else 0.1))
     for axis in collapsed + batch:
         sizes[axis] = 1
@@ -68,7 +72,7 @@ def _indexing(g: Draft, x: Instruction, type_: ElementType) -> tuple[Indexing, D
 
 
 def _reach(indexing: Indexing, sizes: Dims) -> int:
-    return max(indexing.operand.dims[axis] - sizes[axis] + 1 for axis in indexing.index_map)
+    return max((indexing.operand.dims[axis] - sizes[axis] + 1 for axis in indexing.index_map), default=1)
 
 
 @move(rank=1)

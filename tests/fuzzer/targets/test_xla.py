@@ -1,13 +1,19 @@
 import pytest
 
 from compiler.errors import UserError
+from compiler.hlo.literal import read_array, write_array
 from compiler.hlo.printer import print_module
+from compiler.hlo.shape import Shape
+from compiler.hlo.types import TYPES
 from fuzzer.blame.xla import stages
 from fuzzer.case import Case, load_case
 from fuzzer.check import Verdict, check, check_case
 from fuzzer.generate.inputs import choose_inputs
 from fuzzer.generate.program import generate
 from fuzzer.generate.strategies import EVERYTHING
+from fuzzer.generate.values import Flavour, pools
+from fuzzer.oracle.freedoms import STRICT
+from fuzzer.oracle.judge import outside
 from fuzzer.targets.registry import create_target, open_target
 from fuzzer.targets.target import Job
 from fuzzer.xla_modes import MODES
@@ -21,6 +27,17 @@ def test_xla_reads_what_we_print():
     for seed in range(300):
         module = generate(seed, EVERYTHING).module
         assert _find("hlo_module_from_text")(print_module(module)).name == module.name
+
+
+@needs_xla
+@pytest.mark.parametrize("name", TYPES)
+def test_xla_reads_every_edge_value_and_so_do_we(name):
+    from fuzzer.targets.xla_driver import _find
+
+    edges = pools(TYPES[name])[Flavour.EDGES]
+    text = write_array(edges)
+    _find("hlo_module_from_text")(f"HloModule m ENTRY e {{ c = {name}[{edges.size}] constant({text}) }}")
+    assert not outside(edges, read_array(text, Shape(TYPES[name], edges.shape)), STRICT).any()
 
 
 @needs_xla
