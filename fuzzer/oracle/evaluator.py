@@ -184,6 +184,9 @@ class Oracle(Interpreter):
         with self._regrouping():
             self.freedoms = replace(self.freedoms, distribute=True, real_algebra=True)
             result = self._as(lambda x: batchnorm_expander.expand(x, widen=False), i, operands)
+        # XLA works its own formula in the operand's type, which at 8 bits overflows on ordinary values.
+        is_open = np.array([self.freedoms.open_choices and i.operands[0].type.bits <= 8])
+        result = _map_leaves(lambda x: undetermined_where(x, is_open), result)
         return _map_leaves(self._forget_zero_signs, result) if signed else result
 
 

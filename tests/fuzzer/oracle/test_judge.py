@@ -201,3 +201,10 @@ def test_a_narrowed_product_may_fuse_but_other_values_round_exactly():
     assert states("w = f64[3] parameter(0); y = f32[3] convert(w)", [1 / 3, 1.5, NAN], XLA) == "eee"
     total = f"{X} w = f64[3] convert(x); r = f64[3] reverse(w), dimensions={{0}}; s = f64[3] add(w, r); y = f32[3] convert(s)"
     assert states(total, [1e-3, 2, 1], REASSOC) == "beb"
+
+
+@pytest.mark.parametrize(("name", "xla"), [("f8e5m2fnuz", "u"), ("f32", "b")])
+def test_batch_norm_in_eight_bits_is_open(name, xla):
+    body = f"s = {name}[1] parameter(0); z = {name}[1] constant({{0}}); y = {name}[1] batch-norm-inference(z, s, s, z, z), epsilon=0.001, feature_index=0"
+    assert states(body, [-32768], XLA) == xla
+    assert states(body, [-32768], STRICT) != "u"
