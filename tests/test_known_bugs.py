@@ -62,7 +62,7 @@ def test_found_bugs_repeat_on_their_release(path):
     if settings.llvm.execution is cpus.Execution.RETARGETED:
         pytest.skip(f"this host cannot run code for {settings.llvm.cpu}")
     note = path.read_text().partition("\n")[0]
-    if re.search("_(ynn|onednn|sse)_", path.name) and not HAS_AVX2_AT_MOST:
+    if re.search("_(ynn|onednn|sse|avx2)_", path.name) and not HAS_AVX2_AT_MOST:
         pytest.skip("XLA picks these kernels by the CPU, and the bug was seen with AVX2")
     if "timeout" in note:  # without the patience that a finding gets
         assert check(target, stored_job(target, case), patience=0.5).verdict is Verdict.TIMEOUT
