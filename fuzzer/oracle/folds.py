@@ -151,13 +151,15 @@ def in_any_order(
     # A few orders can agree by luck, so the values themselves must commute too.
     rolled, starts = [np.roll(x, 1, -1) for x in arrays], [np.repeat(x[..., None], length, -1) for x in inits]
     started = context.apply(reducer, [*starts, *arrays])
-    laws: list[tuple[Sequence[Array], Sequence[Array]]] = [
-        (context.apply(reducer, [*arrays, *rolled]), context.apply(reducer, [*rolled, *arrays])),
-        (context.apply(reducer, [*arrays, *starts]), started),
-        *[(started, arrays)] * any_inits,  # a compiler takes them for the identity, and may leave them out
+
+    def differ(first: Sequence[Array], second: Sequence[Array]) -> Array:
+        return reduce(np.logical_or, map(provably_differ, first, second))
+
+    doubtful = differ(context.apply(reducer, [*arrays, *rolled]), context.apply(reducer, [*rolled, *arrays]))
+    doubtful |= differ(context.apply(reducer, [*arrays, *starts]), started)
+    if any_inits:  # a compiler may leave out all that equals them, and so pass a lone element through
+        doubtful |= differ(started, arrays) & (differ(starts, arrays).sum(-1, keepdims=True) == 1)
+    return [
+        undetermined_where(reduce(join, same), np.asarray(doubtful.any(-1)))
+        for same in zip(*results, strict=True)
     ]
-    doubtful = np.zeros(inits[0].shape, bool)
-    for sides in laws:
-        for a, b in zip(*sides, strict=True):
-            doubtful |= provably_differ(a, b).any(-1)
-    return [undetermined_where(reduce(join, same), doubtful) for same in zip(*results, strict=True)]

@@ -208,3 +208,10 @@ def test_batch_norm_in_eight_bits_is_open(name, xla):
     body = f"s = {name}[1] parameter(0); z = {name}[1] constant({{0}}); y = {name}[1] batch-norm-inference(z, s, s, z, z), epsilon=0.001, feature_index=0"
     assert states(body, [-32768], XLA) == xla
     assert states(body, [-32768], STRICT) != "u"
+
+
+def test_jaxs_argmax_is_known_though_its_initial_index_is_no_identity():
+    helpers = "best { a = u8[] parameter(0) i = s32[] parameter(1) b = u8[] parameter(2) j = s32[] parameter(3) g = pred[] compare(a, b), direction=GT e = pred[] compare(a, b), direction=EQ l = pred[] compare(i, j), direction=LT t = pred[] and(e, l) w = pred[] or(g, t) v = u8[] select(g, a, b) k = s32[] select(w, i, j) r = (u8[], s32[]) tuple(v, k) }"
+    body = "x = u8[3] parameter(0); n = s32[3] iota(), iota_dimension=0; z = u8[] constant(0); o = s32[] constant(0); r = (u8[], s32[]) reduce(x, n, z, o), dimensions={0}, to_apply=best"
+    module = hlo(body, helpers)
+    assert expect(module, one_input(module, [0, 7, 0]), XLA).counts.exact == 2
