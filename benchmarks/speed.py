@@ -80,7 +80,7 @@ def vector_code() -> None:
     """Among a hunt's checks with a standard pipeline at -O2 or -O3 and neither vectorizer switched off."""
     target, found = open_target("llvm"), []
     for first in range(0, 100 * BATCH, BATCH):
-        for group in plan(target, Batch(Quarry("llvm"), 4, first, 4)):
+        for group in plan(target, Batch(Quarry("llvm"), 77, first, 4)):
             for job in (job for planned in group for job in planned.jobs):
                 options = job.settings.llvm
                 off = {"-vectorize-loops=false", "-vectorize-slp=false"} & set(options.flags)

@@ -109,8 +109,8 @@ def by_one_op(f: Freedoms, opcode: str, x: Array, init: Array, in_order: bool) -
     return undetermined_where(result, is_not_identity(opcode, init)) if f.open_choices else result
 
 
-def _provably_differ(first: Sequence[Array], second: Sequence[Array]) -> bool:
-    return any(provably_differ(a, b).any() for a, b in zip(first, second, strict=True))
+def _differ(first: Sequence[Array], second: Sequence[Array]) -> Array:
+    return reduce(np.logical_or, map(provably_differ, first, second))
 
 
 def obeys_laws(context: Context, reducer: Computation) -> bool:
@@ -130,9 +130,7 @@ def obeys_laws(context: Context, reducer: Computation) -> bool:
         return context.apply(reducer, [*x, *y])
 
     ab = combined(a, b)
-    return not (
-        _provably_differ(ab, combined(b, a)) or _provably_differ(combined(ab, c), combined(a, combined(b, c)))
-    )
+    return not (_differ(ab, combined(b, a)) | _differ(combined(ab, c), combined(a, combined(b, c)))).any()
 
 
 def in_any_order(
@@ -151,14 +149,10 @@ def in_any_order(
     # A few orders can agree by luck, so the values themselves must commute too.
     rolled, starts = [np.roll(x, 1, -1) for x in arrays], [np.repeat(x[..., None], length, -1) for x in inits]
     started = context.apply(reducer, [*starts, *arrays])
-
-    def differ(first: Sequence[Array], second: Sequence[Array]) -> Array:
-        return reduce(np.logical_or, map(provably_differ, first, second))
-
-    doubtful = differ(context.apply(reducer, [*arrays, *rolled]), context.apply(reducer, [*rolled, *arrays]))
-    doubtful |= differ(context.apply(reducer, [*arrays, *starts]), started)
+    doubtful = _differ(context.apply(reducer, [*arrays, *rolled]), context.apply(reducer, [*rolled, *arrays]))
+    doubtful |= _differ(context.apply(reducer, [*arrays, *starts]), started)
     if any_inits:  # a compiler may leave out all that equals them, and so pass a lone element through
-        doubtful |= differ(started, arrays) & (differ(starts, arrays).sum(-1, keepdims=True) == 1)
+        doubtful |= _differ(started, arrays) & (_differ(starts, arrays).sum(-1, keepdims=True) == 1)
     return [
         undetermined_where(reduce(join, same), np.asarray(doubtful.any(-1)))
         for same in zip(*results, strict=True)
