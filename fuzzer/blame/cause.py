@@ -66,10 +66,6 @@ def _features_within(computation: Computation) -> frozenset[str]:
     return frozenset().union(*map(features_of, computation.instructions))
 
 
-def _features(module: Module) -> frozenset[str]:
-    return _features_within(module.entry)
-
-
 def _odd_types(module: Module) -> frozenset[str]:
     types = {leaf.type for i in module.all_instructions() for leaf in i.shape.leaves() if leaf.is_array}
     return frozenset(
@@ -122,7 +118,7 @@ class Cause:
         module = result.job.module
         return Cause(
             Cause._site_of(result, culprit),
-            _features(module),
+            _features_within(module.entry),
             _effect(culprit),
             _odd_types(module) if culprit.component == "xla" else frozenset(),
             _feature(module.entry.root) or "",

@@ -148,19 +148,17 @@ _SHAPES = {
 _LANES = (2, 3, 4, 4, 4, 4, 4, 5, 6, 7, 8, 8, 8, 8, 12, 16, 16, 16, 32)
 _TRIPS = (15, 17, 24, 31, 32, 33, 48, 63, 64, 64, 65, 67, 96, 100, 127, 128, 128, 129, 200, 255, 256, 257)
 _LARGE = (
-    *(
-        (4096,),
-        (64, 64),
-        (65, 67),
-        (3, 2048),
-        (4100, 3),
-        (16, 16, 17),
-        (128, 40),
-        (2, 64, 64),
-        (2, 12, 13, 16),
-    ),
-    *((33000,), (2, 35000), (17000, 4), (190, 181)),  # where a kernel splits its work
+    (4096,),
+    (64, 64),
+    (65, 67),
+    (3, 2048),
+    (4100, 3),
+    (16, 16, 17),
+    (128, 40),
+    (2, 64, 64),
+    (2, 12, 13, 16),
 )
+_SPLIT = ((33000,), (2, 35000), (17000, 4), (190, 181))  # where a kernel splits its work
 _KERNEL_TYPES = {"f32": 12, "bf16": 3, "f16": 1, "f64": 2, "s8": 2, "u8": 1, "s32": 2}
 _INSTRUCTIONS = ((7, 17), (3, 17), (3, 16))
 F = Flavour
@@ -178,7 +176,7 @@ def _dims(rng: Random, kind: str) -> Dims:
     if kind == "pairs":
         return rng.choice(_LANES + _TRIPS[:12]), rng.choice((2, 2, 2, 3, 4, 4, 8))
     if kind == "large":
-        return rng.choice(_LARGE)
+        return rng.choice(_LARGE + _SPLIT)
     return () if kind == "scalar" else (rng.choice(_LANES if kind == "lanes" else _TRIPS),)
 
 

@@ -148,14 +148,13 @@ def _narrowed_arithmetic(f: Freedoms, result: Array, x: Array) -> Array:
 
 def _convert_to_float(f: Freedoms, value: Array, x: Array, to: ElementType) -> Array:
     p, radius, before, after = precision_of(value, f), error_of(x), wide(x), wide(value)
-    may_skip = f.excess_precision and to.is_narrow_float
+    source, may_skip = type_of(value_of(x)), f.excess_precision and to.is_narrow_float
     if to.is_float and not may_skip and not is_plain(x):
         result = _stepwise(f, value, x, lambda end: conversion.convert(end, to))
     else:
         changed = may_skip & (before != after) & ~np.isnan(before)
-        rounds = changed | ((radius > 0) & (may_skip or to.bits <= type_of(value_of(x)).bits))
+        rounds = changed | ((radius > 0) & (may_skip or to.bits <= source.bits))
         result = settle(f, value, radius + np.where(rounds, rounding(p, np.abs(after) + radius), 0))
-    source = type_of(value_of(x))
     if f.contract and source.is_inexact and to.component.bits < source.component.bits:
         result = _narrowed_arithmetic(f, result, x)
     if f.open_choices and not to.has_infinity:  # formats differ on what becomes of what they lack
