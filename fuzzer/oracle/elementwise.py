@@ -23,6 +23,7 @@ from fuzzer.oracle.allowed import (
     grain_of,
     is_plain,
     join,
+    precision,
     undetermined_where,
     value_of,
     wide,
@@ -157,10 +158,15 @@ def _convert_to_float(f: Freedoms, value: Array, x: Array, to: ElementType) -> A
         result = settle(f, value, radius + np.where(rounds, rounding(p, np.abs(after) + radius), 0))
     if f.contract and source.is_inexact and to.component.bits < source.component.bits:
         result = _narrowed_arithmetic(f, result, x)
-    if f.open_choices and not to.has_infinity:  # formats differ on what becomes of what they lack
-        lacking = ~(np.abs(before) <= p.largest) | ((to is E8M0) & ~(before.real >= p.normal))
-        return undetermined_where(result, lacking)
-    return result
+    return _where_lacking(result, before) if f.open_choices and not to.has_infinity else result
+
+
+def _where_lacking(result: Array, unrounded: Array) -> Array:
+    """Formats without infinity differ on what becomes of what they lack, and XLA may skip the rounding."""
+    type_ = type_of(value_of(result))
+    p = precision(type_)
+    lacking = ~(np.abs(unrounded) <= p.largest) | ((type_ is E8M0) & ~(unrounded.real >= p.normal))
+    return undetermined_where(result, lacking)
 
 
 def _reinterpret(f: Freedoms, i: Instruction, value: Array, x: Array) -> Array:
@@ -178,8 +184,7 @@ def _reinterpret(f: Freedoms, i: Instruction, value: Array, x: Array) -> Array:
 def _part(f: Freedoms, i: Instruction, value: Array, x: Array) -> Array:
     """Ops that keep an error as it is, and that a regrouping compiler sees through."""
     chain = chain_of(x) if f.regroup and not is_plain(x) and i.opcode != "abs" else None
-    result = allowed(value, error_of(x), chain)
-    return undetermined_where(result, np.asarray(i.type is E8M0 and f.open_choices))
+    return allowed(value, error_of(x), chain)
 
 
 def _complex(f: Freedoms, _: Instruction, value: Array, real: Array, imag: Array) -> Array:
@@ -207,6 +212,8 @@ _FLOAT: dict[str, Rule] = {
     "reduce-precision": _reduce_precision,
     "is-finite": lambda _f, _i, value, x: _flag(value, error_of(x) == np.inf),
 }
+# Float ops that have no attributes, and operands of one shape.
+_COMPUTING = {*_FLOAT, *arithmetic.RULES, *reference.LIBRARY, "sqrt"} - {"clamp", "reduce-precision"}
 
 
 def is_approximate(i: Instruction) -> bool:
@@ -218,6 +225,13 @@ def is_approximate(i: Instruction) -> bool:
 
 
 def evaluate(f: Freedoms, i: Instruction, operands: Sequence[Array]) -> Array:
+    result = _bounds(f, i, operands)
+    if f.open_choices and i.type.is_float and not i.type.has_infinity and i.opcode in _COMPUTING:
+        return _where_lacking(result, reference.arithmetic(i.opcode, F64, *map(wide, operands)))
+    return result
+
+
+def _bounds(f: Freedoms, i: Instruction, operands: Sequence[Array]) -> Array:
     if i.opcode == "select":
         return select(*operands)
     plain = all(x.dtype.names is None for x in operands)

@@ -102,6 +102,8 @@ class Oracle(Interpreter):
 
     def fold(self, reducer: Computation, arrays: Sequence[Array], inits: Sequence[Array]) -> list[Array]:
         f, in_order = self.freedoms, reductions.keeps_order(reducer, arrays[0])
+        if f.open_choices and inits[0].size and not arrays[0].size:
+            return folds.of_nothing(self, reducer, inits)
         if opcode := reductions.native_op(reducer):
             result = folds.by_one_op(f, opcode, arrays[0], inits[0], in_order)
             return [self._guard_finite(result) if opcode in _FLAGGED else result]

@@ -133,6 +133,24 @@ def obeys_laws(context: Context, reducer: Computation) -> bool:
     return not (_differ(ab, combined(b, a)) | _differ(combined(ab, c), combined(a, combined(b, c)))).any()
 
 
+def of_nothing(context: Context, reducer: Computation, inits: Sequence[Array]) -> list[Array]:
+    """The initial values, which may also be combined with themselves."""
+    twice = context.apply(reducer, [*inits, *inits])
+    changed = _differ(*([value_of(x) for x in group] for group in (twice, inits)))
+    return [undetermined_where(x, changed) for x in inits]
+
+
+def _inits_count(starts: Sequence[Array], arrays: Sequence[Array], started: Sequence[Array]) -> Any:
+    """Rows whose result may turn on how often the initial values are applied, which may be never.
+
+    One element that they leave unchanged absorbs any number of them. It must not equal them, since
+    padding does, and may be left out too.
+    """
+    init, x, combined = ([value_of(each) for each in group] for group in (starts, arrays, started))
+    absorbs = ~_differ(combined, x)
+    return ~(absorbs.all(-1, keepdims=True) | (absorbs & _differ(init, x)).any(-1, keepdims=True))
+
+
 def in_any_order(
     context: Context, reducer: Computation, arrays: Sequence[Array], inits: Sequence[Array], any_inits: bool
 ) -> list[Array]:
@@ -142,17 +160,13 @@ def in_any_order(
     results = [
         reductions.fold_in_pairs(context, reducer, [x[..., order] for x in arrays], inits) for order in orders
     ]
-    if any_inits:
-        rest, first = [x[..., 1:] for x in arrays], [x[..., 0] for x in arrays]
-        results.append(reductions.fold_in_pairs(context, reducer, rest, first))
-        results.append(context.apply(reducer, [*results[0], *inits]))
     # A few orders can agree by luck, so the values themselves must commute too.
     rolled, starts = [np.roll(x, 1, -1) for x in arrays], [np.repeat(x[..., None], length, -1) for x in inits]
     started = context.apply(reducer, [*starts, *arrays])
     doubtful = _differ(context.apply(reducer, [*arrays, *rolled]), context.apply(reducer, [*rolled, *arrays]))
     doubtful |= _differ(context.apply(reducer, [*arrays, *starts]), started)
-    if any_inits:  # a compiler may leave out all that equals them, and so pass a lone element through
-        doubtful |= _differ(started, arrays) & (_differ(starts, arrays).sum(-1, keepdims=True) == 1)
+    if any_inits:
+        doubtful |= _inits_count(starts, arrays, started)
     return [
         undetermined_where(reduce(join, same), np.asarray(doubtful.any(-1)))
         for same in zip(*results, strict=True)

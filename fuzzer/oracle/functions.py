@@ -68,8 +68,6 @@ def real_function(f: Freedoms, opcode: str, value: Array, operands: Sequence[Arr
         # An overflow is certain only if it is by a wide margin.
         margin = np.isfinite(points[0] + points[-1]) & (points[0] != 0)
         exact = exact & ~(margin & np.isinf(result) & ~(np.abs(_REAL[opcode](*points)) / 2 > p.largest))
-    if f.open_choices and not type_of(value).has_infinity:
-        exact = False
     if opcode == "power" and f.real_algebra:  # may become exp(y log x)
         error = error + p.ulp * np.abs(result) * np.abs(np.log(np.abs(result) + p.tiny))
     ulps = _ulps(f, opcode, value)

@@ -8,7 +8,7 @@ import numpy as np
 
 from compiler.hlo.ir import Instruction
 from compiler.hlo.ops.linalg import accumulator_type
-from compiler.hlo.types import BF16, Array
+from compiler.hlo.types import BF16, Array, ElementType, type_of
 from compiler.interpreter import conversion
 from compiler.interpreter import linalg as reference
 from fuzzer.oracle import elementwise
@@ -20,6 +20,8 @@ from fuzzer.oracle.allowed import (
     errors,
     is_plain,
     precision,
+    provably_differ,
+    undetermined_where,
     value_of,
     wide,
 )
@@ -58,7 +60,18 @@ def _float_product(f: Freedoms, i: Instruction, value: Array, a: Array, b: Array
     return settle(f, value, error, chain if f.regroup else None)
 
 
+def _open_operand(x: Array, result: ElementType) -> Array:
+    """XLA converts the operands to the result's type in some passes, and the result from theirs in others."""
+    value, own = value_of(x), type_of(value_of(x))
+    if own is result or not (own.is_inexact or result.is_inexact):
+        return x
+    lost = provably_differ(conversion.convert(conversion.convert(value, result), own), value)
+    return undetermined_where(x, lost | (not result.is_inexact))
+
+
 def _product(f: Freedoms, i: Instruction, *operands: Array) -> Array:
+    if f.open_choices:
+        operands = tuple(_open_operand(x, i.type) for x in operands)
     type_ = accumulator_type(i)
     sides = [elementwise.convert(f, conversion.convert(value_of(x), type_), x) for x in operands]
     a, b = reference.as_matrices(i, *sides)

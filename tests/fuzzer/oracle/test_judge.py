@@ -26,8 +26,8 @@ SCATTER = f"{K} y = s32[3] scatter(k, k, k), update_window_dims={{}}, inserted_w
 REASSOC = FAST_MATH["reassoc"]
 
 
-def states(body, values, freedoms):
-    module = hlo(body, HELPERS)
+def states(body, values, freedoms, helpers=HELPERS):
+    module = hlo(body, helpers)
     (result,) = expect(module, one_input(module, values), freedoms).results
     return "".join("e" if error == 0 else "u" if error == INF else "b" for error in errors(result).ravel())
 
@@ -188,6 +188,54 @@ def test_a_reducer_whose_initial_value_is_no_identity_is_open():
     )
     inputs = one_input(module, [0, 1, 0])
     assert [expect(module, inputs, freedoms).can_judge for freedoms in (STRICT, XLA)] == [True, False]
+
+
+@pytest.mark.parametrize(
+    ("first", "init", "window", "expected"),
+    [
+        ("constant(0)", 1, "size=3 pad=3_0", "uuuu"),
+        ("add(a, c)", 1, "size=3 pad=2_0", "uuu"),
+        ("add(a, c)", 0, "size=3 pad=2_0", "eee"),
+        ("maximum(a, c)", 5, "size=3 pad=2_0", "uue"),
+    ],
+)
+def test_padding_is_open_unless_an_element_absorbs_it(first, init, window, expected):
+    helpers = f"both {{ a = s32[] parameter(0) b = s32[] parameter(1) c = s32[] parameter(2) d = s32[] parameter(3) p = s32[] {first} q = s32[] or(b, d) t = (s32[], s32[]) tuple(p, q) }}"
+    shape = f"s32[{len(expected)}]"
+    body = f"{K} i = s32[] constant({init}); z = s32[] constant(0); r = ({shape}, {shape}) reduce-window(k, k, i, z), window={{{window}}}, to_apply=both; y = {shape} get-tuple-element(r), index=0"
+    assert states(body, [2, 3, 7], XLA, helpers) == expected
+
+
+@pytest.mark.parametrize(
+    ("type_", "op", "values", "expected"),
+    [
+        ("f4e2m1fn", "acosh(x)", [0, 1, 2], "ubb"),
+        ("f4e2m1fn", "remainder(x, x)", [0, 1, 2], "uee"),
+        ("f4e2m1fn", "sqrt(x)", [-1, 1, -4], "ubu"),
+        ("f8e8m0fnu", "floor(x)", [0.5, 1, 2], "uee"),
+        ("f8e8m0fnu", "negate(x)", [0.5, 1, 2], "uuu"),
+    ],
+)
+def test_a_result_that_its_format_lacks_is_open(type_, op, values, expected):
+    assert states(f"x = {type_}[3] parameter(0); y = {type_}[3] {op}", values, XLA) == expected
+
+
+@pytest.mark.parametrize(
+    ("operand", "result", "expected"),
+    [("f8e4m3fn", "s32", "uuu"), ("f16", "bf16", "eue"), ("f16", "f32", "eee"), ("s16", "bf16", "eue")],
+)
+def test_a_product_is_open_where_its_type_cannot_hold_the_operands(operand, result, expected):
+    body = f"x = {operand}[3] parameter(0); y = {result}[3] dot(x, x), lhs_batch_dims={{0}}, rhs_batch_dims={{0}}"
+    assert [states(body, [2, 257, 3], freedoms) for freedoms in (STRICT, XLA)] == ["eee", expected]
+
+
+@pytest.mark.parametrize(("name", "expected"), [("total", "ue"), ("last", "ee")])
+def test_a_reduction_of_nothing_is_open_if_its_initial_value_can_add_up(name, expected):
+    def state(init):
+        body = f"k = s32[] parameter(0); n = s32[0] iota(), iota_dimension=0; y = s32[] reduce(n, k), dimensions={{0}}, to_apply={name}"
+        return states(body, init, XLA)
+
+    assert state(1) + state(0) == expected
 
 
 def test_a_narrowed_product_may_fuse_but_other_values_round_exactly():
