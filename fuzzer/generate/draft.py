@@ -83,6 +83,15 @@ class Draft:
             self.bits, shape.type, shape.dims, [self.rng.choice(rows) if flavour is None else flavour]
         )[0, ...]
 
+    def _levelled(self, data: Array) -> Array:
+        """Among many random elements, a test hardly ever holds nowhere, everywhere or just once."""
+        size = data[0].size
+        for row in data[self.count - self.policy.level_rows :].reshape(-1, size) if size > 1 else ():
+            odd, row[:] = row[-1], row[0]
+            if self.chance(0.5):
+                row[self.rng.choice((0, -1, self.rng.randrange(size), self.rng.randrange(size)))] = odd
+        return data
+
     def argument(self, shape: Shape, data: Array | None = None) -> Instruction:
         """A new parameter, or where there can be none, a constant."""
         if data is None and shape.dims and shape.type.kind in Kind.NUMBER and self.chance(self.policy.iotas):
@@ -91,7 +100,7 @@ class Draft:
             return self.constant(shape) if data is None else b.constant(data[0, ...])
         if data is None:
             rows = self.policy.float_rows if shape.type.is_inexact else self.policy.integer_rows
-            data = draw(self.bits, shape.type, shape.dims, rows)
+            data = self._levelled(draw(self.bits, shape.type, shape.dims, rows))
         parameter = b.parameter(len(self.arguments), shape)
         self.arguments[parameter], self.values[parameter] = data, self.oracle.admit(data)
         return parameter

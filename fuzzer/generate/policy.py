@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum
 from random import Random
 from typing import TypeVar
@@ -31,6 +31,15 @@ class Scope:
     freedoms: Freedoms = STRICT
     without_types: frozenset[str] = frozenset()
     without_ops: frozenset[str] = frozenset()
+
+
+@dataclass(frozen=True)
+class Theme:
+    """Moves that a program keeps bringing together, and any types and shapes that suit them."""
+
+    moves: str
+    types: Mapping[str, float] = field(default_factory=dict)
+    shapes: Mapping[str, float] = field(default_factory=dict)
 
 
 def weighted(rng: Random, weights: Mapping[T, float]) -> T:
@@ -110,19 +119,42 @@ _MOVES = {
     "call": (0.05, 0.4, 1.5),
     "scan": (0.4, 0.3, 1),
 }
-# XLA's rewrites each match a few ops of one kind, which these bring together.
 _THEMES = {
-    "kernels": "dot dot dot convolution reduce reduce reduce_window cumulative float_binary float_binary "
-    "float_unary library extreme convert broadcast transpose reshape",
-    "windows": "pad pad slice reverse reduce_window convolution select_and_scatter convert",
-    "indices": "dynamic_slice dynamic_update_slice gather scatter slice pad broadcast reshape",
-    "axes": "broadcast reshape transpose reverse slice concatenate pad reduce dot",
-    "ranges": "compare select extreme clamp convert integer_unary float_unary with_position divide shift",
-    "flow": "loop loop conditional call scan sort dynamic_slice dynamic_update_slice passthrough",
-    "rarities": "library complex_parts reinterpret reduce_precision topk fft solve batch_norm map convert",
+    # Left to chance, conversions and integer arithmetic crowd these out.
+    Aim.LLVM: (
+        Theme(
+            "float_unary float_unary float_binary float_trick float_trick select extreme reduce",
+            {"f32": 9, "f64": 7, "f16": 0.7, "bf16": 0.3},
+            {"lanes": 1, "loop": 1},
+        ),
+        Theme(
+            "saturate saturate rotate widened absolute_difference bit_trick by_pieces integer_unary",
+            dict.fromkeys("s8 u8 s16 u16 s32 u32 s64 u64".split(), 6),
+            {"lanes": 1, "loop": 1},
+        ),
+        Theme(
+            "reduce reduce paired_reduce widening_sum guarded_sum position_of position_of",
+            shapes={"lanes": 1, "loop": 3, "pairs": 0.3},
+        ),
+    ),
+    # XLA's rewrites each match a few ops of one kind.
+    Aim.XLA: (
+        Theme(
+            "dot dot dot convolution reduce reduce reduce_window cumulative float_binary float_binary "
+            "float_unary library extreme convert broadcast transpose reshape",
+            {"f32": 12, "bf16": 3, "f16": 1, "f64": 2, "s8": 2, "u8": 1, "s32": 2},
+            {"large": 2, "small": 1},
+        ),
+        Theme("pad pad slice reverse reduce_window convolution select_and_scatter convert"),
+        Theme("dynamic_slice dynamic_update_slice gather scatter slice pad broadcast reshape"),
+        Theme("broadcast reshape transpose reverse slice concatenate pad reduce dot"),
+        Theme("compare select extreme clamp convert integer_unary float_unary with_position divide shift"),
+        Theme("loop loop conditional call scan sort dynamic_slice dynamic_update_slice passthrough"),
+        Theme("library complex_parts reinterpret reduce_precision topk fft solve batch_norm map convert"),
+    ),
 }
-_THEMED = 0.55  # the share of programs for XLA that keep mostly to one theme
-_ODDLY_TYPED = 0.35  # and that draw their types as Aim.EVERYTHING does: each odd type has code of its own
+_THEMED = {Aim.LLVM: 0.3, Aim.XLA: 0.55}  # the share of programs that keep mostly to one theme
+_ODDLY_TYPED = 0.35  # of programs for XLA, which has code of its own for each odd type
 _TYPES = {
     "pred": (2, 3, 4),
     "s8 u8": (8, 5, 4),
@@ -159,12 +191,12 @@ _LARGE = (
     (2, 12, 13, 16),
 )
 _SPLIT = ((33000,), (2, 35000), (17000, 4), (190, 181))  # where a kernel splits its work
-_KERNEL_TYPES = {"f32": 12, "bf16": 3, "f16": 1, "f64": 2, "s8": 2, "u8": 1, "s32": 2}
 _INSTRUCTIONS = ((7, 17), (3, 17), (3, 16))
 F = Flavour
 _WILD_ROWS = (F.ORDINARY, F.SMALL, F.MIXED, F.WIDE, F.ORDINARY, F.EDGES, F.POSITIVE, F.MIXED)
 _TAME_ROWS = (F.SMALL, F.ORDINARY, F.COUNTING, F.SMALL, F.POSITIVE, F.SMALL, F.ORDINARY, F.SMALL)
 _LOOSE_ROWS = (*_TAME_ROWS[:5], F.MIXED, F.EDGES, F.ORDINARY)
+_LEVEL_ROWS = (1, 5, 1, 5, 0, 5)  # which of those flavours the level inputs have
 _ELEMENTS = 2048  # inputs are added until the first argument has this many elements in all
 
 
@@ -190,6 +222,7 @@ class Policy:
     largest: int  # elements in one array
     integer_rows: tuple[Flavour, ...]  # the flavour of each input
     float_rows: tuple[Flavour, ...]
+    level_rows: int  # how many inputs, the last ones, have nearly all their elements the same
     partners: Mapping[str, float]  # where an op's other operands come from
     constants: Mapping[str, float]
     branching: float  # the chance of building on an older value than the last
@@ -220,20 +253,21 @@ class Policy:
             if name not in scope.without_types
         }
         moves = swarm({name: w[column] for name, w in _MOVES.items()}, rng.choice((0.15, 0.3, 0.6)))
-        shapes = {kind: weights[column] for kind, weights in _SHAPES.items()}
-        if for_xla and rng.random() < _THEMED:
-            theme, total = rng.choice(list(_THEMES)), sum(moves.values())
-            for name in _THEMES[theme].split():
+        shapes: Mapping[str, float] = {kind: weights[column] for kind, weights in _SHAPES.items()}
+        if scope.aim in _THEMES and rng.random() < _THEMED[scope.aim]:
+            theme, total = rng.choice(_THEMES[scope.aim]), sum(moves.values())
+            for name in theme.moves.split():
                 moves[name] += total * rng.random()
-            if theme == "kernels":
-                types = {t: _KERNEL_TYPES.get(t.name, w / 20) for t, w in types.items()}
-                shapes = {"large": 2, "small": 1}
+            if theme.types:
+                types = {t: theme.types.get(t.name, w / 20) for t, w in types.items()}
+            shapes = theme.shapes or shapes
         dims = _dims(rng, weighted(rng, shapes)) if dims is None else dims
         size = max(math.prod(dims), 1)
         count = min(max(_ELEMENTS // size, 2 if size > _ELEMENTS else 8), 32)
         f = scope.freedoms
         floats = _TAME_ROWS if f.real_algebra else _LOOSE_ROWS if f.loose else _WILD_ROWS
         skipped = rng.choice((0, 0, 0, 4))  # or a program with few inputs would never meet a NaN
+        level = () if for_xla else _LEVEL_ROWS
         return Policy(
             scope=scope,
             moves=moves,
@@ -241,8 +275,9 @@ class Policy:
             dims=dims,
             instructions=rng.randint(*_INSTRUCTIONS[column]),
             largest=max(4 * size, 256),
-            integer_rows=(_WILD_ROWS * 4)[:count],
-            float_rows=(floats * 5)[skipped:][:count],
+            integer_rows=(_WILD_ROWS * 4)[:count] + tuple(_WILD_ROWS[k] for k in level),
+            float_rows=(floats * 5)[skipped:][:count] + tuple(floats[k] for k in level),
+            level_rows=len(level),
             partners=swarm({"relative": 4 + 3 * for_xla, "any": 4, "parameter": 3, "constant": 6}, 0.85),
             constants=swarm({"splat": 8, "observed": 2, "periodic": 2, "each": 2.5, "one_differs": 1}, 0.8),
             branching=rng.choice((0.0, 0.0, 0.08, 0.25)),

@@ -26,21 +26,29 @@ def _number(x: Term, number: int) -> Term:
     return x.like(number % (1 << 64) if number > 0 else max(number, -(1 << 63)))
 
 
+def _saturate_unwidened(g: Draft, x: Instruction) -> Instruction:
+    a = Term(x).to(integer_type(x.type.bits, signed=g.chance(0.1)))
+    y, above = Term(g.partner(a.i)), g.rng.choice(("GT", "GE"))
+    forms = (
+        lambda: (a - y).where(a.compare(above, y), 0),
+        lambda: a.op("maximum", y) - y,
+        lambda: (a + y).where((a + y).compare(above, a), _number(a, a.i.type.highest)),
+        lambda: a.op("minimum", y.op("not")) + y,
+    )
+    return g.rng.choice(forms)().i
+
+
 @move(Kind.INTEGER, scalar=True)
 def saturate(g: Draft, x: Instruction) -> Instruction:
-    if g.chance(0.4):  # as either sign
-        x = b.convert(x, integer_type(x.type.bits, not x.type.is_signed))
-    form, a = g.rng.choice((0, 1, 2, 2, 2)), Term(x)
-    if form == 0:  # without widening
-        y = Term(g.partner(x))
-        if g.chance(0.5):
-            return (a - y).where(a.compare(g.rng.choice(("GT", "GE")), y), 0).i
-        return (a + y).where((a + y).compare(g.rng.choice(("GE", "GT")), a), _number(a, x.type.highest)).i
-    if form == 1:  # packing
+    if g.chance(0.35):
+        return _saturate_unwidened(g, x)
+    if g.chance(0.25):  # packing
+        a = Term(x).to(integer_type(x.type.bits, g.chance(0.6)))
         narrow = integer_type(max(x.type.bits // g.rng.choice((2, 2, 4)), 8), g.chance(0.5))
     else:
-        narrow = integer_type(min(x.type.bits, 32), x.type.is_signed)
-        wide, a = wider(g, narrow), a.to(narrow)
+        narrow = integer_type(min(x.type.bits, 32), g.chance(0.7))
+        # An unsigned type could not hold the results that are too low.
+        wide, a = integer_type(wider(g, narrow).bits, g.chance(0.9)), Term(x).to(narrow)
         opcode = g.rng.choice(("add", "add", "add", "subtract", "subtract", "multiply"))
         a = a.to(wide).op(opcode, Term(g.partner(a.i)).to(wide))
     limits = [("maximum", narrow.lowest), ("minimum", narrow.highest)]
