@@ -6,6 +6,8 @@ fails with that fault alone, and passes with none. It is charged all the hunt's 
 
 import argparse
 import itertools
+import math
+import statistics
 import sys
 
 from fuzzer.campaign.plan import Batch, Quarry
@@ -46,14 +48,19 @@ def times_to_catch(seed: int, limit: float) -> dict[str, float]:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--seed", type=int, nargs="+", default=[1], help="one hunt for each")
     parser.add_argument("--seconds", type=float, default=60)
     arguments = parser.parse_args()
-    caught = times_to_catch(arguments.seed, arguments.seconds)
+    hunts = [times_to_catch(seed, arguments.seconds) for seed in arguments.seed]
     for name, fault in FAULTS.items():
-        print(f"{name:20} {fault.kind:28}", f"{caught[name]:.0f} s" if name in caught else "survives")
-    print(f"{len(caught)} of {len(FAULTS)} caught within {arguments.seconds:.0f} CPU seconds")
-    return int(len(caught) < 0.95 * len(FAULTS))
+        times = (f"{caught[name]:6.0f} s" if name in caught else "survives" for caught in hunts)
+        print(f"{name:20} {fault.kind:28}", *times)
+    seconds, wanted = [s for caught in hunts for s in caught.values()], len(FAULTS) * len(hunts)
+    print(
+        f"{len(seconds)} of {wanted} caught within {arguments.seconds:.0f} CPU seconds,",
+        f"the median in {statistics.median(seconds or [math.nan]):.0f}",
+    )
+    return int(len(seconds) < 0.95 * wanted)
 
 
 if __name__ == "__main__":
