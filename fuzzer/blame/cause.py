@@ -36,6 +36,8 @@ _POISON = "poison from "
 def crash_kind(detail: str) -> str:
     """What is left of a crash's description without the particulars of one program."""
     detail = detail.rpartition("compiler. ")[2]
+    if thrown := re.match(r"(SIG\w+ in [^\s,]+).*(, after throwing .*)", detail):
+        return thrown[1] + thrown[2]  # whoever called the function that threw it
     if frames := re.match(r"SIG\w+ in [^\s,]+(?: < [^\s,]+)*", detail):
         return frames[0]
     if re.match(r"\S+:\d+\]", detail):  # a failed check in XLA, which may quote another

@@ -68,7 +68,7 @@ def sort(
     # A certain tie with a doubtful element may be a NaN's, which ties with two that differ.
     broken = (wrong | ~(clear | unsure | value_of(before))).any(-1)
     if f.open_choices:  # even where these numbers happen to be in order, as when all the others are equal
-        broken |= _nan_ties(i, rows, steps)
+        broken |= _nan_ties(i, rows, steps) | _some_before_themselves(unsorted, shape)
     results = []
     for x in rows:
         unknown = doubtful | broken[..., None]
@@ -84,6 +84,13 @@ def _nan_ties(i: Instruction, rows: Sequence[Array], steps: Array) -> Any:
     keys = {p.attrs["number"] // 2 for p in i.attrs["to_apply"].live if p.opcode == "parameter"}
     nans = [np.isnan(wide(rows[k])) for k in keys if i.operands[k].type.is_inexact]
     return np.any([(~steps & (nan[..., 1:] != nan[..., :-1])).any(-1) for nan in nans], 0)
+
+
+def _some_before_themselves(less: sorting.Less, shape: tuple[int, ...]) -> Any:
+    """Rows on which the comparator is neither strict nor, as `LE` is, the opposite throughout."""
+    place = np.arange(shape[-1]).reshape(*[1] * (len(shape) - 1), -1)
+    before = value_of(less(place, place))
+    return before.any(-1) & ~before.all(-1)
 
 
 def _differing_ties(x: Array, run: Array, steps: Array) -> Array:

@@ -112,6 +112,9 @@ def test_grouping():
     assert closest(cause("sort", site=packed, types="sub-byte"), known) is None
     assert known[1][1].may_explain(cause("compare sort", site=packed, types="sub-byte complex"))
     assert not known[1][1].may_explain(cause("compare sort", site=packed, types="complex"))
+    thrown = ", after throwing std::bad_optional_access"
+    assert crash_kind(f"SIGABRT in f < g{thrown}") == crash_kind(f"SIGABRT in f < h{thrown}")
+    assert crash_kind("SIGABRT in f < g") != crash_kind("SIGABRT in f < h")
     assert crash_kind("LLVM ERROR: Cannot select: 0x5581: v4i32 = x") == crash_kind(
         "LLVM ERROR: Cannot select: t7: v8i8 = x"
     )

@@ -8,7 +8,7 @@ from compiler.hlo.verifier import verify
 from compiler.interpreter import Interpreter
 from compiler.interpreter.elementwise import LIBRARY
 from fuzzer.generate.draft import MOVES
-from fuzzer.generate.policy import _MOVES, Aim, Scope
+from fuzzer.generate.policy import _MOVES, _THEMES, Aim, Scope
 from fuzzer.generate.program import generate
 from fuzzer.generate.strategies import EVERYTHING, programs
 from fuzzer.oracle import functions
@@ -68,6 +68,18 @@ def test_the_distribution():
         and subnormal.any()
         and (np.signbit(floats) & (floats == 0)).any()
     )
+
+
+def test_long_arrays_are_sometimes_one_value_throughout_or_but_for_one_element():
+    firsts = [generate(seed).expectation.inputs.arrays[0] for seed in range(60)]
+    rows = [row.ravel() for x in firsts for row in x if row.size >= 64 and x.dtype.kind in "iu"]
+    others = np.array([(row != row[1]).sum() for row in rows])
+    assert min((others == 0).mean(), (others == 1).mean()) > 0.03 and (others > 1).mean() > 0.5
+
+
+def test_themes_name_only_moves_that_their_aim_has():
+    for aim, themes in _THEMES.items():
+        assert all(_MOVES[name][list(Aim).index(aim)] for theme in themes for name in theme.moves.split())
 
 
 def test_the_scope_is_kept_to():

@@ -238,6 +238,13 @@ def test_a_reduction_of_nothing_is_open_if_its_initial_value_can_add_up(name, ex
     assert state(1) + state(0) == expected
 
 
+@pytest.mark.parametrize(("test", "expected"), [("convert(a)", "uu"), ("compare(a, b), direction=GE", "ee")])
+def test_a_comparator_must_be_an_order_even_where_the_pairs_agree_with_one(test, expected):
+    helpers = f"before {{ a = s32[] parameter(0) b = s32[] parameter(1) c = pred[] {test} }}"
+    body = "k = s32[2] parameter(0); y = s32[2] sort(k), dimensions={0}, is_stable=true, to_apply=before"
+    assert states(body, [2, 0], XLA, helpers) == expected
+
+
 def test_a_narrowed_product_may_fuse_but_other_values_round_exactly():
     product = f"{X} w = f64[3] convert(x); m = f64[3] multiply(w, w); y = f32[3] convert(m)"
     assert states(product, [0.1, 1.5, NAN], STRICT) == "eee"
