@@ -69,7 +69,8 @@ def multiply(f: Freedoms, value: Array, a: Array, b: Array) -> Array:
         left, right = chain_of(a, f.distribute), chain_of(b, f.distribute)
         grain = np.where((left.mass == 0) | (right.mass == 0), np.inf, left.grain * right.grain)
         chain = Chain(left.mass * right.mass, grain, left.terms * right.terms * (1 + is_complex))
-        exact = exact & is_exact(p, chain)
+        # (1 + i)(1 + i) is even, so another grouping of complex factors may need one bit more than this one.
+        exact = exact & is_exact(p, chain._replace(grain=grain / 2) if is_complex and f.regroup else chain)
         charge = chain.mass * growth(p, chain.terms * (1 + is_complex)) + 2 * p.tiny
     else:
         charge = rounding(p, x * y + error, 1 + 3 * is_complex)

@@ -114,7 +114,7 @@ class Oracle(Interpreter):
             self._lawful[reducer] = folds.obeys_laws(probe, reducer)
         with self._regrouping():
             if self._lawful[reducer]:
-                results = folds.in_any_order(self, reducer, arrays, inits, f.open_choices)
+                results = folds.in_any_order(self, f, reducer, arrays, inits)
                 return [self._forget_zero_signs(x) for x in results] if not f.unsigned_zeros else results
         self._mark_unsafe(np.array([f.assumes_finite]))
         return [allowed(value_of(init), np.inf) for init in inits]

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from compiler.hlo import builder
 from compiler.hlo.ir import Computation
 from compiler.hlo.types import PRED, Array, ElementType, type_of
 from compiler.interpreter import conversion, reductions
@@ -61,6 +62,17 @@ def _sum(f: Freedoms, value: Array, x: Array) -> Array:
     return settle(f, value, error, chain if f.regroup else None)
 
 
+def _stays_in_range(f: Freedoms, factors: Array) -> Any:
+    """Some order multiplies all the large factors first, and some all the small ones."""
+    p, size, mass = precision_of(factors, f), np.abs(wide(factors)), chain_of(factors, f.distribute).mass
+    mass = np.where(mass == 0, 1, mass)
+    large, small = np.maximum(mass, 1).prod(-1), np.minimum(np.where(size > 0, size, mass), 1).prod(-1)
+    top, bottom = p.largest / 2, p.normal * 2
+    if f.real_algebra:
+        top, bottom = min(top, p.tame), max(bottom, 1 / p.tame)
+    return (large < top) & (small > bottom)
+
+
 def _product(f: Freedoms, value: Array, x: Array) -> Array:
     p, size, given, each = precision_of(value, f), np.abs(wide(x)), errors(x), chain_of(x, f.distribute)
     zero = each.mass == 0
@@ -70,12 +82,7 @@ def _product(f: Freedoms, value: Array, x: Array) -> Array:
     steps = np.broadcast_to(each.terms, x.shape).sum(-1)
     spread = np.where(given.any(-1), (size + given).prod(-1) * (1 + steps * 2.0**-52) - size.prod(-1), 0)
     error = np.where(exact, 0.0, spread + each.mass.prod(-1) * growth(p, steps) + p.tiny)
-    # Some order multiplies all the large factors first, and some all the small ones.
-    large, small = np.maximum(mass, 1).prod(-1), np.minimum(np.where(size > 0, size, mass), 1).prod(-1)
-    top, bottom = p.largest / 2, p.normal * 2
-    if f.real_algebra:
-        top, bottom = min(top, p.tame), max(bottom, 1 / p.tame)
-    return settle(f, value, np.where((large < top) & (small > bottom), error, UNDETERMINED))
+    return settle(f, value, np.where(_stays_in_range(f, x), error, UNDETERMINED))
 
 
 def _extreme(f: Freedoms, opcode: str, value: Array, x: Array) -> Array:
@@ -133,26 +140,39 @@ def obeys_laws(context: Context, reducer: Computation) -> bool:
     return not (_differ(ab, combined(b, a)) | _differ(combined(ab, c), combined(a, combined(b, c)))).any()
 
 
+def _absorb(context: Context, reducer: Computation, arrays: Sequence[Array], inits: Sequence[Array]) -> Array:
+    """Where the initial values leave the elements as they are."""
+    combined = context.apply(reducer, [*inits, *arrays])
+    return ~_differ([value_of(x) for x in combined], [value_of(x) for x in arrays])
+
+
 def of_nothing(context: Context, reducer: Computation, inits: Sequence[Array]) -> list[Array]:
     """The initial values, which may also be combined with themselves."""
-    twice = context.apply(reducer, [*inits, *inits])
-    changed = _differ(*([value_of(x) for x in group] for group in (twice, inits)))
+    changed = ~_absorb(context, reducer, inits, inits)
     return [undetermined_where(x, changed) for x in inits]
 
 
-def _inits_count(starts: Sequence[Array], arrays: Sequence[Array], started: Sequence[Array]) -> Any:
+def _inits_count(
+    context: Context, reducer: Computation, arrays: Sequence[Array], starts: Sequence[Array]
+) -> Any:
     """Rows whose result may turn on how often the initial values are applied, which may be never.
 
-    One element that they leave unchanged absorbs any number of them. It must not equal them, since
-    padding does, and may be left out too.
+    It cannot if one element absorbs them, or all the elements together. Those that equal them are no
+    proof, since padding does, and may be left out too.
     """
-    init, x, combined = ([value_of(each) for each in group] for group in (starts, arrays, started))
-    absorbs = ~_differ(combined, x)
-    return ~(absorbs.all(-1, keepdims=True) | (absorbs & _differ(init, x)).any(-1, keepdims=True))
+    absorbs = _absorb(context, reducer, arrays, starts)
+    real = _differ([value_of(x) for x in starts], [value_of(x) for x in arrays])
+    absorbed = absorbs.all(-1) | (absorbs & real).any(-1)
+    if absorbed.all():
+        return ~absorbed
+    total = reductions.fold_in_pairs(
+        context, reducer, [x[..., 1:] for x in arrays], [x[..., 0] for x in arrays]
+    )
+    return ~(absorbed | (real.all(-1) & _absorb(context, reducer, total, [x[..., 0] for x in starts])))
 
 
 def in_any_order(
-    context: Context, reducer: Computation, arrays: Sequence[Array], inits: Sequence[Array], any_inits: bool
+    context: Context, f: Freedoms, reducer: Computation, arrays: Sequence[Array], inits: Sequence[Array]
 ) -> list[Array]:
     """For a reducer that obeys the laws in general, but may not on these values: NaN, say."""
     length = arrays[0].shape[-1]
@@ -165,9 +185,9 @@ def in_any_order(
     started = context.apply(reducer, [*starts, *arrays])
     doubtful = _differ(context.apply(reducer, [*arrays, *rolled]), context.apply(reducer, [*rolled, *arrays]))
     doubtful |= _differ(context.apply(reducer, [*arrays, *starts]), started)
-    if any_inits:
-        doubtful |= _inits_count(starts, arrays, started)
-    return [
-        undetermined_where(reduce(join, same), np.asarray(doubtful.any(-1)))
-        for same in zip(*results, strict=True)
-    ]
+    rows = doubtful.any(-1) | (f.open_choices and _inits_count(context, reducer, arrays, starts))
+    joined = [undetermined_where(reduce(join, same), np.asarray(rows)) for same in zip(*results, strict=True)]
+    for k, part in enumerate(builder.elements(reducer.root)):
+        if part.opcode == "multiply" and part.type.is_inexact:
+            joined[k] = undetermined_where(joined[k], np.asarray(~_stays_in_range(f, arrays[k])))
+    return joined

@@ -193,7 +193,7 @@ def test_a_reducer_whose_initial_value_is_no_identity_is_open():
 @pytest.mark.parametrize(
     ("first", "init", "window", "expected"),
     [
-        ("constant(0)", 1, "size=3 pad=3_0", "uuuu"),
+        ("constant(0)", 1, "size=3 pad=3_0", "uuue"),
         ("add(a, c)", 1, "size=3 pad=2_0", "uuu"),
         ("add(a, c)", 0, "size=3 pad=2_0", "eee"),
         ("maximum(a, c)", 5, "size=3 pad=2_0", "uue"),
@@ -243,6 +243,24 @@ def test_a_comparator_must_be_an_order_even_where_the_pairs_agree_with_one(test,
     helpers = f"before {{ a = s32[] parameter(0) b = s32[] parameter(1) c = pred[] {test} }}"
     body = "k = s32[2] parameter(0); y = s32[2] sort(k), dimensions={0}, is_stable=true, to_apply=before"
     assert states(body, [2, 0], XLA, helpers) == expected
+
+
+def test_elements_may_absorb_the_initial_values_together():
+    helpers = "both { a = s32[] parameter(0) b = s32[] parameter(1) c = s32[] parameter(2) d = s32[] parameter(3) p = s32[] maximum(a, c) q = s32[] minimum(b, d) t = (s32[], s32[]) tuple(p, q) }"
+    body = f"{K} i = s32[] constant(3); r = (s32[], s32[]) reduce(k, k, i, i), dimensions={{0}}, to_apply=both; y = s32[] get-tuple-element(r), index=0"
+    assert [states(body, values, XLA, helpers) for values in ([1, 2, 7], [0, 1, 2])] == ["e", "u"]
+
+
+def test_a_complex_product_that_is_exact_in_some_orders_only_is_bounded():
+    parts = [-9, -16, 15, -12, -16, 14, 15, 11, -9, -5, 6, -6, -5, -3, 8, 14, -1, 14, 0, 13, -16, 1, 13, -15, 12, 7, 2, 11, -5, 14, 1, 3]  # fmt: skip
+    body = "x = c128[16] parameter(0); i = c128[] constant((1, 0)); y = c128[] reduce(x, i), dimensions={0}, to_apply=f"
+    assert states(body, (np.array(parts) / 4).view(complex), XLA, reducer("multiply", "c128")) == "b"
+
+
+def test_a_product_beside_another_total_is_open_if_some_order_overflows():
+    helpers = "both { a = f16[] parameter(0) b = f16[] parameter(1) c = f16[] parameter(2) d = f16[] parameter(3) p = f16[] multiply(a, c) q = f16[] multiply(b, d) t = (f16[], f16[]) tuple(p, q) }"
+    body = "x = f16[4] parameter(0); i = f16[] constant(1); r = (f16[], f16[]) reduce(x, x, i, i), dimensions={0}, to_apply=both; y = f16[] get-tuple-element(r), index=0"
+    assert [states(body, [1, big, big, 0], XLA, helpers) for big in (16, 512)] == ["e", "u"]
 
 
 def test_a_narrowed_product_may_fuse_but_other_values_round_exactly():
