@@ -49,7 +49,7 @@ def _feature(i: Instruction) -> str | None:
     if i.opcode in _HLO_PLUMBING or i.opcode in _STAND_INS:
         return None
     if i.opcode != "convert":
-        return i.opcode
+        return "sort" if i.opcode == "topk" else i.opcode  # which is what compilers make of it
     source, to = i.operands[0].type, i.type
     if source.is_inexact != to.is_inexact:
         return "convert to float" if to.is_inexact else "convert from float"
@@ -57,9 +57,13 @@ def _feature(i: Instruction) -> str | None:
 
 
 def features_of(i: Instruction) -> frozenset[str]:
-    """With those of what it calls, other than a reducer of one op."""
+    """With those of what it calls, other than a reducer or a comparator of one op."""
     reduces = OPS[i.opcode].family is Family.REDUCTION
-    inner = (_features_within(c) for c in i.called() if not (reduces and len(c.instructions) <= 3))
+    inner = (
+        _features_within(c)
+        for c in i.called()
+        if not (reduces and len(c.instructions) <= len(c.parameters) + 1)
+    )
     return frozenset(filter(None, [_feature(i)])).union(*inner)
 
 

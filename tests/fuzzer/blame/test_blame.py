@@ -8,7 +8,7 @@ from compiler.interpreter.conversion import widen
 from fuzzer.blame import operations, replay, traces
 from fuzzer.blame.bisection import pass_name
 from fuzzer.blame.blame import blame
-from fuzzer.blame.cause import Cause, closest, crash_kind
+from fuzzer.blame.cause import Cause, closest, crash_kind, features_of
 from fuzzer.check import confirm
 from fuzzer.generate.inputs import choose_inputs
 from fuzzer.oracle.freedoms import XLA
@@ -118,6 +118,13 @@ def test_grouping():
     assert crash_kind("LLVM ERROR: Cannot select: 0x5581: v4i32 = x") == crash_kind(
         "LLVM ERROR: Cannot select: t7: v8i8 = x"
     )
+
+
+def test_a_top_k_and_a_plain_sort_need_the_same():
+    before = "f { a = u2[] parameter(0) b = u2[] parameter(1) c = u2[] parameter(2) d = u2[] parameter(3) e = pred[] compare(a, b), direction=LT }"
+    ops = ("(u2[4], u2[4]) sort(x, x), dimensions={0}, to_apply=f", "(u2[2], s32[2]) topk(x), k=2")
+    roots = [hlo(f"x = u2[4] parameter(0); y = {op}", before).entry.root for op in ops]
+    assert [features_of(root) for root in roots] == [{"sort"}] * 2
 
 
 @pytest.mark.parametrize("name", TYPES)
