@@ -46,6 +46,11 @@ def convert(f: Function, x: Value, source: ElementType, to: ElementType) -> Valu
 def _saturate(f: Function, x: Value, to: ElementType) -> Value:
     op, scalar = "fptosi" if to.is_signed else "fptoui", register_type(to)
     highest = constant(scalar, to.highest, x.lanes)
+    if f.style.clamped_converts and to.bits <= (F32 if x.bits == 32 else F64).finfo.nmant:
+        # Both limits are floats, so the cast can come last, next to its uses as it is in C.
+        for test, limit in (("olt", to.lowest), ("ogt", to.highest)):
+            x = f.select(f.fcmp(test, x, float(limit)), x.like(float(limit)), x)
+        return f.cast(op, f.select(f.fcmp("uno", x, 0), x.like(0), x), scalar)
     if not f.style.expand_intrinsics:
         return f.call(f"llvm.{op}.sat.{highest.suffix}.{x.suffix}", scalar, x)
     above, lowest = f.fcmp("oge", x, float(to.highest + 1)), x.like(float(to.lowest))

@@ -16,6 +16,7 @@ class Style:
     branches: bool = False  # branches in place of selects
     logical_selects: bool = False  # `and` and `or` of predicates are selects, as `&&` and `||` become
     expand_intrinsics: bool = False  # min, max, abs and saturating converts are spelt out
+    clamped_converts: bool = False  # a float is clamped first, and then becomes an integer by a bare cast
     float_minmax: bool = False  # llvm.maximum and llvm.minimum, which old back ends lack
     native_half: bool = False  # f16 converts through LLVM's `half`, not through integer code
     stack_slots: bool = False  # loop state lives in allocas, not phis

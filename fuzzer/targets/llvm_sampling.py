@@ -72,6 +72,7 @@ _SWITCHES = {
     "branches": 0.2,
     "logical_selects": 0.4,
     "expand_intrinsics": 0.35,
+    "clamped_converts": 0.35,
     "float_minmax": 0.5,
     "native_half": 0.7,
     "stack_slots": 0.08,

@@ -43,6 +43,11 @@ OTHERS = [
         "{0, 127, -128, -1, 127}",
     ),
     (
+        "x = f64[4] parameter(0); y = u32[4] convert(x)",
+        [[-1, NAN, 4294967294.5, 1e10]],
+        "{0, 0, 4294967294, 4294967295}",
+    ),
+    (
         "x = f64[3] parameter(0); y = u64[3] convert(x)",
         [[-1, 2.0**64, 2.0**63]],
         f"{{0, {2**64 - 1}, {2**63}}}",
@@ -115,7 +120,11 @@ def test_known_values(body, values, wanted):
     module, target = hlo(body, reducer("subtract", "s32")), open_target("llvm")
     inputs = one_input(module, *values)
     assert write_array(interpret(module, inputs.row(0))[0]) == wanted
-    for pins in ({"opt": 0, "passes_only": ("none",)}, {"opt": 3, "expand_intrinsics": True}):
+    for pins in (
+        {"opt": 0, "passes_only": ("none",)},
+        {"expand_intrinsics": True},
+        {"clamped_converts": True},
+    ):
         (outcome,) = target.run([Job(module, target.resolve(pins), inputs)])
         assert write_array(outcome.results[0][0, ...]) == wanted
 
