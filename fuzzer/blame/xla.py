@@ -31,11 +31,12 @@ def _switches(options: XlaOptions) -> Iterator[tuple[str, Values]]:
         yield "fusion-emitter", {"xla_passes_off": ("fusion",)}
 
 
-def stages(target: XlaTarget, job: Job) -> list[replay.Stage]:
+def stages(target: XlaTarget, job: Job, fresh: bool = False) -> list[replay.Stage]:
     with tempfile.TemporaryDirectory(prefix="hlofuzz-") as folder:
         dump = {"xla_dump_to": folder, "xla_dump_hlo_pass_re": ".*", "xla_dump_hlo_as_text": True}
         large = {"xla_dump_large_constants": True} if target.takes("xla_dump_large_constants", True) else {}
-        target.request(job, extra=dump | large)
+        if target.request(job, fresh, extra=dump | large).failed and not fresh:
+            return stages(target, job, fresh=True)  # an earlier run may have damaged that process's heap
         try:
             found = replay.dumped_stages(Path(folder), 1)
         except UserError:
@@ -56,7 +57,7 @@ def _cured(target: XlaTarget, result: Result, values: Values) -> bool:
 
 
 def blame(target: XlaTarget, result: Result) -> Blame:
-    job, dumped = result.job, stages(target, result.job)
+    job, dumped = result.job, stages(target, result.job, fresh=result.verdict is not Verdict.WRONG)
     evidence = [] if result.verdict is Verdict.WRONG else [result.detail]
     if not job.module.is_scheduled and (
         change := replay.first_change(job.module, dumped, job.inputs, target.freedoms(job.settings))

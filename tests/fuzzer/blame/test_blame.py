@@ -9,11 +9,14 @@ from fuzzer.blame import operations, replay, traces
 from fuzzer.blame.bisection import pass_name
 from fuzzer.blame.blame import blame
 from fuzzer.blame.cause import Cause, closest, crash_kind, features_of
+from fuzzer.blame.xla import stages
 from fuzzer.check import confirm
 from fuzzer.generate.inputs import choose_inputs
 from fuzzer.oracle.freedoms import XLA
 from fuzzer.oracle.judge import Inputs
 from fuzzer.targets.registry import open_target
+from fuzzer.targets.sandbox.client import Reply
+from fuzzer.targets.target import Job
 from tests.support import ROOT, checked, fuzz, hlo, needs_xla, reducer
 
 SUBTRACT = hlo(
@@ -164,9 +167,20 @@ def test_replay_names_the_pass_and_reads_its_traces_back(tmp_path):
 
 
 @needs_xla
+def test_dumps_are_whole_though_the_shared_process_dies(monkeypatch):
+    target, module = open_target("xla"), hlo("x = s32[2] parameter(0); y = s32[2] not(x)")
+    request = target.request
+
+    def damaged(job, fresh=False, **options):
+        return request(job, fresh, **options) if fresh else Reply(status=-6)
+
+    monkeypatch.setattr(target, "request", damaged)
+    assert stages(target, Job(module, target.resolve({}), choose_inputs(module)))[-1].name == "final"
+
+
+@needs_xla
 def test_replay_of_a_folder_that_xla_dumped(tmp_path):
     from fuzzer.case import load_case
-    from fuzzer.targets.target import Job
 
     target, bug = open_target("xla"), ROOT / "tests" / "known_bugs" / "xla" / "max_of_clamp.hlo"
     case = load_case(bug)
