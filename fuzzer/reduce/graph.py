@@ -120,6 +120,18 @@ def cut_each(e: Editor) -> Iterator[Proposal]:
             yield partial(cut, e, [i], as_constants=True)
 
 
+def any_root(e: Editor) -> Iterator[Proposal]:
+    """A last change of type may only be there to give the bug a value of that type, which any op can."""
+    root = e.entry.root
+    given: dict[Instruction, Value] = {}
+
+    def rule(i: Instruction, _: Instruction) -> Instruction | None:
+        return b.make("negate", e.as_parameter(i, given)) if i is root else None
+
+    if root.opcode in ("convert", "bitcast-convert"):
+        yield partial(e.substituted, e.entry, rule, given)
+
+
 def constants_to_parameters(e: Editor) -> Iterator[Proposal]:
     for i in e.entry.live[:-1]:
         if i.opcode in ("constant", "iota"):

@@ -88,6 +88,7 @@ class Reducer:
             shapes.types,
             shapes.attribute_values,
             graph.constants_to_parameters,
+            graph.any_root,
             graph.tidy,
         ]
         with self._threads:
