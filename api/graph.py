@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from compiler.hlo.ir import Computation, Instruction
-from fuzzer.case import parse_case
+from fuzzer.case.case import parse_case
 
 _MOST_INSTRUCTIONS, _MOST_COMPUTATIONS, _LABEL = 120, 8, 24
 _CHARACTER, _PADDING, _GAP, _HEIGHT, _ROW = 7.3, 20, 18, 38, 68

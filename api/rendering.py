@@ -10,9 +10,9 @@ from fastapi.responses import HTMLResponse
 from api import graph, markup
 from api.parameters import link_with
 from compiler.hlo.ops import OPS, Family
-from fuzzer.blame.report import title
-from fuzzer.settings import describe
 from fuzzer.store.models import Status, now
+from fuzzer.targets.settings import describe
+from fuzzer.triage.report import title
 
 
 def _ago(instant: datetime) -> str:

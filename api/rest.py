@@ -7,7 +7,7 @@ from fastapi import APIRouter, File, Form, Request, Response, UploadFile
 from api import schemas as s
 from api.parameters import Limit, TheSearch, TheStore, link_with
 from fuzzer.campaign import monitoring, uploads
-from fuzzer.campaign.errands import zipped
+from fuzzer.campaign.tasks import zipped
 from fuzzer.store.models import Kind, State
 from fuzzer.store.statistics import Overview
 

@@ -6,12 +6,12 @@ from typing import Annotated, Any, Generic, TypeVar
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field
 
 from api.parameters import TEXT
-from fuzzer.blame.grid import Grid
-from fuzzer.campaign.errands import Study
-from fuzzer.check import Verdict
+from fuzzer.campaign.tasks import Study
+from fuzzer.check.check import Verdict
 from fuzzer.store.findings import Dossier
 from fuzzer.store.models import Kind, State, Status
-from fuzzer.store.triage import LINK, NOTE_CHARACTERS
+from fuzzer.store.statuses import LINK, NOTE_CHARACTERS
+from fuzzer.triage.grid import Grid
 
 T = TypeVar("T")
 NoteText = Annotated[str, Field(max_length=NOTE_CHARACTERS, pattern=TEXT)]
@@ -59,7 +59,7 @@ class Event(_Out):
     text: str
 
 
-class Trial(_Out):
+class VersionResult(_Out):
     target: str
     version: str
     verdict: Verdict
@@ -84,7 +84,7 @@ class FindingDetail(Finding):
     repeats: tuple[int, int] = Field(description="It failed k times in n fresh processes.")
     grid: Grid | None
     study: Study | None = Field(description="Null until a worker has replayed it.")
-    versions: list[Trial]
+    versions: list[VersionResult]
     history: list[Event]
     merged: list[int]
     artifacts: list[str]

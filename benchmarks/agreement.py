@@ -13,14 +13,14 @@ from random import Random
 
 from compiler.hlo.ops import OPS, Family
 from compiler.hlo.types import TYPES
-from fuzzer.blame.blame import blame
 from fuzzer.campaign.plan import program_seed
-from fuzzer.case import serialize, write_files
-from fuzzer.check import Result, confirm, judge
+from fuzzer.case.case import serialize, write_files
+from fuzzer.check.check import Result, confirm, judge
 from fuzzer.generate.policy import Aim
 from fuzzer.generate.program import generate
-from fuzzer.targets.llvm import LlvmTarget
-from fuzzer.targets.target import Job
+from fuzzer.targets.llvm.blame import blame
+from fuzzer.targets.llvm.target import LlvmTarget
+from fuzzer.targets.target import Trial
 
 _PER_SETTINGS = 40
 
@@ -54,9 +54,9 @@ def main() -> int:
         if not expectation.inputs.count:
             counts["without a safe input"] += 1
             continue
-        job = Job(module, target.restyled(rng, {}, module, [shared])[0], expectation.inputs)
-        checked = judge(job, expectation, target.run_checked(job))
-        result = judge(job, expectation, target.run([job])[0])
+        trial = Trial(module, target.restyled(rng, {}, module, [shared])[0], expectation.inputs)
+        checked = judge(trial, expectation, target.run_checked(trial))
+        result = judge(trial, expectation, target.run([trial])[0])
         if checked.verdict.is_failure:
             keep(checked, seed, "ours")
         elif result.verdict.is_failure and (result := confirm(target, result)).verdict.is_failure:

@@ -23,11 +23,11 @@ from pathlib import Path
 from compiler.hlo.ir import Module
 from compiler.hlo.types import Array
 from compiler.toolchain.cpus import default_cpu
-from fuzzer.ahead_of_time import ClassFlags, Request, Source, compile_request
-from fuzzer.case import load_case
-from fuzzer.settings import Values, parse_assignment
-from fuzzer.targets import xla_request
+from fuzzer.case.case import load_case
+from fuzzer.targets.llvm.ahead_of_time import ClassFlags, Request, Source, compile_request
 from fuzzer.targets.registry import close_targets
+from fuzzer.targets.settings import Values, parse_assignment
+from fuzzer.targets.xla import request as xla_request
 
 _MATMUL = Path(__file__).resolve().parent.parent / "examples" / "matmul" / "matmul.hlo"
 _BATCH_MICROSECONDS, _BATCHES = 300, 40
@@ -85,7 +85,7 @@ def _xla_microseconds(module: Module, arguments: Sequence[Array]) -> tuple[float
     """A call from Python, and the same call to a program that only writes zeros."""
     import jax
 
-    from fuzzer.targets.xla_driver import Driver
+    from fuzzer.targets.xla.driver import Driver
 
     driver = Driver()
     placed = [jax.device_put(x) for x in arguments]

@@ -28,11 +28,11 @@ from compiler.hlo.pasted import read_module
 from compiler.hlo.printer import print_module
 from compiler.hlo.verifier import require_runnable
 from fuzzer.campaign.plan import Batch, Quarry, plan
-from fuzzer.check import Verdict, check
+from fuzzer.check.check import Verdict, check
 from fuzzer.generate.inputs import choose_inputs
-from fuzzer.settings import Settings
 from fuzzer.targets.registry import open_target
-from fuzzer.targets.target import Job
+from fuzzer.targets.settings import Settings
+from fuzzer.targets.target import Trial
 
 _FAULTS = (
     "d74185 sign-extend zero-extend rotate-direction mask-extend reverse-lanes alternate-lanes reused-scalar "
@@ -48,16 +48,16 @@ exit $status
 
 def _fails(spec: str, module: Module, settings: Settings) -> bool:
     require_runnable(module)
-    job = Job(module, settings, choose_inputs(module))
-    return check(open_target(spec), job, steps=2000).verdict is Verdict.WRONG
+    trial = Trial(module, settings, choose_inputs(module))
+    return check(open_target(spec), trial, steps=2000).verdict is Verdict.WRONG
 
 
-def _failures() -> Iterator[tuple[str, Job]]:
+def _failures() -> Iterator[tuple[str, Trial]]:
     for seed, spec in enumerate(f"planted:{name}" for name in _FAULTS):
         batches = (Batch(Quarry(spec), seed, first, 8) for first in itertools.count(0, 8))
         groups = (group for batch in batches for group in plan(open_target(spec), batch))
-        jobs = (job for group in groups for planned in group for job in planned.jobs)
-        yield spec, next(job for job in jobs if _fails(spec, job.module, job.settings))
+        jobs = (trial for group in groups for planned in group for trial in planned.trials)
+        yield spec, next(trial for trial in jobs if _fails(spec, trial.module, trial.settings))
 
 
 class Run(NamedTuple):
@@ -72,7 +72,7 @@ class Run(NamedTuple):
         )
 
 
-def _reduce(spec: str, job: Job, command: list[str], output: str, enough: Run) -> Run:
+def _reduce(spec: str, trial: Trial, command: list[str], output: str, enough: Run) -> Run:
     calls = []
 
     class Test(socketserver.StreamRequestHandler):
@@ -80,13 +80,13 @@ def _reduce(spec: str, job: Job, command: list[str], output: str, enough: Run) -
             calls.append(path := Path(self.rfile.readline().decode().strip()))
             with suppress(OSError):
                 try:
-                    self.wfile.write(b"0\n" if _fails(spec, read_module(path), job.settings) else b"1\n")
+                    self.wfile.write(b"0\n" if _fails(spec, read_module(path), trial.settings) else b"1\n")
                 except UserError:
                     self.wfile.write(b"1\n")
 
     with socketserver.TCPServer(("127.0.0.1", 0), Test) as server, tempfile.TemporaryDirectory() as folder:
         Thread(target=server.serve_forever, daemon=True).start()
-        Path(folder, "case.hlo").write_text(print_module(job.module))
+        Path(folder, "case.hlo").write_text(print_module(trial.module))
         Path(folder, "test.sh").write_text(_TEST.format(port=server.server_address[1]))
         Path(folder, "test.sh").chmod(0o755)
         start, quiet = time.perf_counter(), subprocess.DEVNULL
@@ -109,12 +109,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--patience", type=float, default=15)
     patience, rows = parser.parse_args().patience, []
-    for spec, job in _failures():
+    for spec, trial in _failures():
         command = [*FUZZ, "reduce", "case.hlo", "-j1", "--test=./test.sh"]
-        ours = _reduce(spec, job, command, "case.reduced.hlo", Run(math.inf, math.inf))
+        ours = _reduce(spec, trial, command, "case.reduced.hlo", Run(math.inf, math.inf))
         command = ["cvise", "--not-c", "--n=1", "test.sh", "case.hlo"]
-        theirs = _reduce(spec, job, command, "case.hlo", Run(patience * ours.calls, patience * ours.seconds))
-        print(f"{spec}, {job.module.instruction_count} instructions: {ours} against {theirs}", flush=True)
+        theirs = _reduce(
+            spec, trial, command, "case.hlo", Run(patience * ours.calls, patience * ours.seconds)
+        )
+        print(f"{spec}, {trial.module.instruction_count} instructions: {ours} against {theirs}", flush=True)
         rows.append([a / b for a, b in zip(ours[:3], theirs[:3], strict=True)])
     calls, seconds, sizes = zip(*rows, strict=True)
     print(f"at most {max(calls):.3f} of C-Vise's calls and {max(seconds):.3f} of its time;", end=" ")

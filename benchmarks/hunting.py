@@ -16,13 +16,13 @@ from typing import Any
 from benchmarks import csmith
 from benchmarks.measure import checking_seconds, database, hunt
 from compiler.errors import UserError
-from fuzzer.case import from_file
-from fuzzer.check import Verdict, check
+from fuzzer.case.case import from_file
+from fuzzer.check.check import Verdict, check
 from fuzzer.cli.options import seconds_from
-from fuzzer.diagnose import Diagnosis, stored_job
 from fuzzer.store.store import Store, diagnosis_of
 from fuzzer.targets.registry import installed_specs, open_target
 from fuzzer.targets.target import Target
+from fuzzer.triage.diagnosis import Diagnosis, stored_trial
 
 
 def _number(version: str) -> list[int]:
@@ -35,7 +35,7 @@ def _failing_versions(d: Diagnosis, others: Sequence[Target]) -> list[str]:
         with suppress(UserError):
             if (
                 d.verdict is not Verdict.TIMEOUT
-                and check(other, stored_job(other, case)).verdict is d.verdict
+                and check(other, stored_trial(other, case)).verdict is d.verdict
             ):
                 found.add(other.version)
     return sorted(found, key=_number)

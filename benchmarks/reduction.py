@@ -12,15 +12,15 @@ from compiler.hlo import builder as b
 from compiler.hlo.ir import Computation, Instruction, Module
 from compiler.hlo.rewrite import inline
 from compiler.hlo.types import PRED
-from fuzzer.blame.blame import blame
-from fuzzer.case import Case, from_file, load_case
-from fuzzer.check import check
-from fuzzer.diagnose import reduce_failure, stored_job
+from fuzzer.case.case import Case, from_file, load_case
+from fuzzer.case.inputs import Inputs
+from fuzzer.check.check import check
+from fuzzer.check.search import search
 from fuzzer.generate.inputs import choose_inputs
-from fuzzer.oracle.judge import Inputs
-from fuzzer.search import search
 from fuzzer.store.store import Store, diagnosis_of
+from fuzzer.targets.llvm.blame import blame
 from fuzzer.targets.registry import open_target
+from fuzzer.triage.diagnosis import reduce_failure, stored_trial
 
 BUGS = Path(__file__).parent.parent / "tests" / "known_bugs"
 _LLVM = {
@@ -71,7 +71,7 @@ def _reduce(path: Path, spec: str, pins: dict[str, str], count: int) -> float | 
         if result.verdict.is_failure:
             final, culprit, tests = reduce_failure([target], result, blame(target, result), pins)
             seconds = time.process_time() + target.cpu_seconds - start
-            sizes = [module.instruction_count for module in (larger.module, final.job.module, case.module)]
+            sizes = [module.instruction_count for module in (larger.module, final.trial.module, case.module)]
             print(
                 "{}: {} to {} (file: {})".format(path.stem, *sizes),
                 culprit.name,
@@ -107,7 +107,7 @@ def grouping() -> None:
         for row in hunt(*options, folder=Path(folder))["findings"]:
             case = from_file(diagnosis_of(Store(database(Path(folder))).finding(row["id"])).case)
             targets = [open_target(f"planted:{name}") for name in _PLANTED.split("+")]
-            shown = [t.spec for t in targets if check(t, stored_job(t, case)).verdict.is_failure]
+            shown = [t.spec for t in targets if check(t, stored_trial(t, case)).verdict.is_failure]
             print(*(f"{key}={row[key]}" for key in ("id", "verdict", "pass", "instructions", "hits")), *shown)
 
 

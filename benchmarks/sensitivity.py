@@ -13,11 +13,11 @@ import sys
 from fuzzer.campaign.plan import Batch, Quarry
 from fuzzer.campaign.scheduler import BATCH
 from fuzzer.campaign.work import hunt
-from fuzzer.case import from_file
-from fuzzer.check import check
-from fuzzer.diagnose import stored_job
-from fuzzer.targets.faults import FAULTS
+from fuzzer.case.case import from_file
+from fuzzer.check.check import check
+from fuzzer.targets.llvm.faults import FAULTS
 from fuzzer.targets.registry import open_target
+from fuzzer.triage.diagnosis import stored_trial
 
 
 def times_to_catch(seed: int, limit: float) -> dict[str, float]:
@@ -37,7 +37,7 @@ def times_to_catch(seed: int, limit: float) -> dict[str, float]:
             target = open_target(f"planted:{name}")
             if (
                 name not in caught
-                and check(target, stored_job(target, from_file(failure.case))).verdict.is_failure
+                and check(target, stored_trial(target, from_file(failure.case))).verdict.is_failure
             ):
                 caught[name] = seconds
         for name in caught.keys() & at_large:

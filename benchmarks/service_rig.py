@@ -16,7 +16,7 @@ from typing import Any, TypeVar
 from fuzzer.campaign import work
 from fuzzer.campaign.plan import Batch, Quarry
 from fuzzer.campaign.scheduler import BATCH
-from fuzzer.case import from_file
+from fuzzer.case.case import from_file
 from fuzzer.store.store import Store
 
 T = TypeVar("T")

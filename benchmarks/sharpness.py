@@ -8,7 +8,7 @@ import numpy as np
 from benchmarks.measure import SHARED, sections
 from compiler.hlo.types import F32, F64, PRED, type_of
 from compiler.interpreter.conversion import convert, widen
-from fuzzer.case import load_case
+from fuzzer.case.case import load_case
 from fuzzer.generate.policy import Aim, Scope
 from fuzzer.generate.program import generate
 from fuzzer.oracle.allowed import value_of

@@ -22,14 +22,14 @@ from compiler.interpreter import Interpreter, interpret
 from compiler.toolchain import installs
 from fuzzer.campaign.plan import Batch, Quarry, plan
 from fuzzer.campaign.scheduler import BATCH
-from fuzzer.case import Case, load_case
-from fuzzer.check import check
+from fuzzer.case.case import Case, load_case
+from fuzzer.check.check import check
 from fuzzer.generate.policy import Aim, Scope
 from fuzzer.generate.program import generate
 from fuzzer.oracle.freedoms import FAST_MATH, STRICT, XLA
 from fuzzer.oracle.judge import expect
 from fuzzer.targets.registry import open_target
-from fuzzer.targets.target import Job, Target
+from fuzzer.targets.target import Target, Trial
 
 
 def hunting() -> None:
@@ -81,11 +81,11 @@ def vector_code() -> None:
     target, found = open_target("llvm"), []
     for first in range(0, 100 * BATCH, BATCH):
         for group in plan(target, Batch(Quarry("llvm"), 77, first, 4)):
-            for job in (job for planned in group for job in planned.jobs):
-                options = job.settings.llvm
+            for trial in (trial for planned in group for trial in planned.trials):
+                options = trial.settings.llvm
                 off = {"-vectorize-loops=false", "-vectorize-slp=false"} & set(options.flags)
                 if options.opt >= 2 and not options.passes and not off:
-                    ir = str(target.show(target.build(job).ir, options, "ir").value)
+                    ir = str(target.show(target.build(trial).ir, options, "ir").value)
                     found.append(bool(re.search(r"<(vscale x )?\d+ x \w+> ", ir)))
     print(f"{statistics.mean(found):.1%} of {len(found)} checks have vector code")
 
@@ -122,17 +122,17 @@ def parsing() -> None:
         print(f"{megabytes:.1f} MB: {cpu_time(partial(_read, text), 1) / megabytes:.2f} s a megabyte")
 
 
-def _charged(target: Target, job: Job) -> float:
+def _charged(target: Target, trial: Trial) -> float:
     before = time.process_time() + target.cpu_seconds
-    (outcome,) = target.run([job], patience=10)
+    (outcome,) = target.run([trial], patience=10)
     assert not outcome.detail, outcome.detail
     return time.process_time() + target.cpu_seconds - before
 
 
 def long_chain() -> None:
     case, target = Case(parse(_chain(10_000))), open_target("llvm")
-    job, before = Job(case.module, target.resolve({}), case.one_input()), time.process_time()
-    verdict = check(target, job).verdict
+    trial, before = Trial(case.module, target.resolve({}), case.one_input()), time.process_time()
+    verdict = check(target, trial).verdict
     print(f"10,000 instructions: {verdict} in {time.process_time() - before + target.cpu_seconds:.1f} CPU s")
 
 
@@ -144,7 +144,7 @@ def compiling() -> None:
     def times(spec: str, opt: int) -> list[float]:
         target = open_target(spec)
         settings = target.resolve({"opt": opt})
-        return [_charged(target, Job(c.module, settings, c.one_input())) for c in (warm_up, *cases)][1:]
+        return [_charged(target, Trial(c.module, settings, c.one_input())) for c in (warm_up, *cases)][1:]
 
     theirs = times("xla", 3)
     for opt in (3, 1, 0):

@@ -13,10 +13,10 @@ from hypothesis import HealthCheck, settings
 
 from compiler.hlo.parser import parse
 from compiler.toolchain import cpus, installs
-from fuzzer.check import check
-from fuzzer.oracle.judge import Inputs
+from fuzzer.case.inputs import Inputs
+from fuzzer.check.check import check
 from fuzzer.targets.registry import open_target
-from fuzzer.targets.target import Job
+from fuzzer.targets.target import Trial
 
 ROOT = Path(__file__).parent.parent
 SHARED = ROOT.parent / "shared"
@@ -64,7 +64,7 @@ def one_input(module, *values):
 
 def checked(spec, module, inputs, **pins):
     target = open_target(spec)
-    return check(target, Job(module, target.resolve(pins), inputs))
+    return check(target, Trial(module, target.resolve(pins), inputs))
 
 
 ENVIRONMENT = {**os.environ, "PYTHONPATH": str(ROOT)}

@@ -7,11 +7,11 @@ import pytest
 
 from compiler.errors import UserError
 from compiler.toolchain import cpus
-from fuzzer.blame.blame import blame
-from fuzzer.case import load_case
-from fuzzer.check import Verdict, check, check_case
-from fuzzer.diagnose import recheck, stored_job
+from fuzzer.case.case import load_case
+from fuzzer.check.check import Verdict, check, check_case
+from fuzzer.targets.llvm.blame import blame
 from fuzzer.targets.registry import open_target
+from fuzzer.triage.diagnosis import recheck, stored_trial
 from tests.support import needs_llvm19, needs_qemu, needs_x86, needs_xla
 
 BUGS = Path(__file__).parent / "known_bugs"
@@ -65,7 +65,7 @@ def test_found_bugs_repeat_on_their_release(path):
     if re.search("_(ynn|onednn|sse|avx2)_", path.name) and not HAS_AVX2_AT_MOST:
         pytest.skip("XLA picks these kernels by the CPU, and the bug was seen with AVX2")
     if "timeout" in note:  # without the patience that a finding gets
-        assert check(target, stored_job(target, case), patience=0.5).verdict is Verdict.TIMEOUT
+        assert check(target, stored_trial(target, case), patience=0.5).verdict is Verdict.TIMEOUT
         return
     result = recheck(target, case)
     assert note.startswith(f"// {result.verdict} in {target.component}")

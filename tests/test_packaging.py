@@ -3,7 +3,7 @@ import subprocess
 import sys
 import zipfile
 
-from fuzzer.settings import DEFAULTS
+from fuzzer.targets.settings import DEFAULTS
 from tests.support import ROOT
 
 

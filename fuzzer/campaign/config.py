@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from compiler.errors import UserError
 from fuzzer.campaign.plan import Quarry, share_out
-from fuzzer.settings import Values, validated
+from fuzzer.targets.settings import Values, validated
 
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 

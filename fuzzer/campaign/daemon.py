@@ -12,12 +12,12 @@ from functools import partial
 from threading import Thread
 
 from compiler.errors import UserError
-from fuzzer.campaign import errands
+from fuzzer.campaign import tasks
 from fuzzer.campaign.config import Config
+from fuzzer.campaign.corpus import read_corpus
 from fuzzer.campaign.hunt import Hunt
 from fuzzer.campaign.scheduler import Role, Scheduler
 from fuzzer.campaign.workers import LocalWorkers, Workers
-from fuzzer.corpus import read_corpus
 from fuzzer.store.database import UnavailableError
 from fuzzer.store.jobs import Reach
 from fuzzer.store.models import Kind
@@ -92,7 +92,7 @@ class Daemon:
         instant, stats = time.monotonic(), self.hunt.stats
         if instant - self._watched > self.watch_seconds and scheduler.workers.count:
             for spec in set(self.role.reach.hunted):
-                scheduler.start_errand(errands.probe, spec, partial(self._saw_build, scheduler, spec))
+                scheduler.start_errand(tasks.probe, spec, partial(self._saw_build, scheduler, spec))
             self._watched = instant
         if self.hunt.quarries and instant - self._reported > _PROGRESS_SECONDS:
             counts = {

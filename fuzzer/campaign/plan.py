@@ -9,9 +9,9 @@ from typing import NamedTuple
 from compiler.hlo.parser import parse
 from fuzzer.generate.policy import Aim
 from fuzzer.generate.program import Program, generate, splice
-from fuzzer.settings import LLVM_ONLY, XLA_ONLY, Values
 from fuzzer.targets.registry import open_target
-from fuzzer.targets.target import Job, Target
+from fuzzer.targets.settings import LLVM_ONLY, XLA_ONLY, Values
+from fuzzer.targets.target import Target, Trial
 
 
 def program_seed(seed: int, number: int) -> int:
@@ -56,7 +56,7 @@ class Batch:
 class Planned(NamedTuple):
     seed: int
     program: Program
-    jobs: Sequence[Job]  # none if no input is safe to run
+    trials: Sequence[Trial]  # none if no input is safe to run
 
 
 def plan(target: Target, batch: Batch) -> Iterator[list[Planned]]:
@@ -76,7 +76,7 @@ def plan(target: Target, batch: Batch) -> Iterator[list[Planned]]:
         program = splice(seed, scope, pieces) if pieces else generate(seed, scope)
         module, inputs = program.module, program.expectation.inputs
         styled = target.restyled(rng, pins, module, variants) if inputs.count else ()
-        return Planned(seed, program, [Job(module, settings, inputs) for settings in styled])
+        return Planned(seed, program, [Trial(module, settings, inputs) for settings in styled])
 
     numbers, step = range(batch.first, batch.first + batch.count), target.together(variants[0])
     for start in range(0, len(numbers), step):

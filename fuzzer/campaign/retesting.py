@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from compiler.errors import UserError
-from fuzzer.campaign import errands
+from fuzzer.campaign import tasks
 from fuzzer.campaign.process import WorkerError
 from fuzzer.campaign.workers import Workers
-from fuzzer.check import Verdict
+from fuzzer.check.check import Verdict
 from fuzzer.store.models import OPEN, SILENCED, Finding, Status
 from fuzzer.store.store import Store, diagnosis_of
 from fuzzer.targets.registry import open_target
@@ -38,9 +38,7 @@ def retest_findings(
     for finding in findings if spec else ():
         if spec and (finding.target == "xla") != (open_target(spec).component == "xla"):
             raise UserError(f"finding {finding.id} is on {finding.target}, which {spec} is no version of")
-    futures = [
-        workers.submit(errands.retest, errands.Subject(spec or f.spec, diagnosis_of(f))) for f in findings
-    ]
+    futures = [workers.submit(tasks.retest, tasks.Subject(spec or f.spec, diagnosis_of(f))) for f in findings]
     for finding, future in zip(findings, futures, strict=True):
         try:
             done = future.result()

@@ -17,21 +17,21 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from compiler.errors import UserError
-from fuzzer.campaign import errands, work
+from fuzzer.campaign import tasks, work
+from fuzzer.campaign.corpus import pieces_for
 from fuzzer.campaign.plan import Batch, program_seed
 from fuzzer.campaign.process import OverdueError
 from fuzzer.campaign.shares import Shares
 from fuzzer.campaign.stats import Stats
-from fuzzer.campaign.triage import REDUCTION_SECONDS, Triage, TriageDone, triage
 from fuzzer.campaign.work import BatchDone
 from fuzzer.campaign.workers import Workers
-from fuzzer.check import Verdict
-from fuzzer.corpus import pieces_for
+from fuzzer.check.check import Verdict
 from fuzzer.store.database import UnavailableError
 from fuzzer.store.filing import Filed
 from fuzzer.store.jobs import ATTEMPTS, Reach, failure_of, upload_of
 from fuzzer.store.models import Kind, StoredJob
 from fuzzer.store.store import Store, diagnosis_of
+from fuzzer.triage.triage import REDUCTION_SECONDS, Triage, TriageDone, triage
 
 if TYPE_CHECKING:
     from fuzzer.campaign.hunt import Hunt
@@ -160,13 +160,13 @@ class Scheduler:
         if job.kind == Kind.REDUCE:
             return submit(triage, self._triage(job)), partial(self._save_reduction, job)
         if job.kind == Kind.UPLOAD:
-            future = submit(errands.examine, errands.Upload(job.spec, upload_of(job)), _UPLOAD_SECONDS)
+            future = submit(tasks.examine, tasks.Upload(job.spec, upload_of(job)), _UPLOAD_SECONDS)
             return future, lambda done: self._note(store.finish_upload(job.id, done))
         assert job.finding_id
-        subject = errands.Subject(job.spec, diagnosis_of(store.finding(job.finding_id)))
+        subject = tasks.Subject(job.spec, diagnosis_of(store.finding(job.finding_id)))
         if job.kind == Kind.RETEST:
-            return submit(errands.retest, subject), partial(store.finish_retest, job.id)
-        return submit(errands.study, subject), partial(store.finish_study, job.id)
+            return submit(tasks.retest, subject), partial(store.finish_retest, job.id)
+        return submit(tasks.study, subject), partial(store.finish_study, job.id)
 
     def start_errand(self, function: Callable[..., Any], task: Any, save: Callable[[Any], None]) -> None:
         """A task that is not stored, and is not tried again."""

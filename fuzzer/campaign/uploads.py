@@ -7,13 +7,13 @@ from dataclasses import replace
 from compiler.errors import LimitError, UserError
 from compiler.hlo import pasted
 from compiler.hlo.verifier import require_runnable
-from fuzzer import arrays
-from fuzzer.case import Case, parse_case, serialize
-from fuzzer.oracle.judge import Inputs
-from fuzzer.settings import require_listed
+from fuzzer.case import arrays
+from fuzzer.case.case import Case, parse_case, serialize
+from fuzzer.case.inputs import Inputs
 from fuzzer.store.models import StoredJob
 from fuzzer.store.store import Store
 from fuzzer.targets.registry import PLANTED, installed_specs
+from fuzzer.targets.settings import require_listed
 
 UPLOAD_BYTES = 1 << 20
 INSTRUCTIONS = 5000

@@ -9,9 +9,9 @@ from contextlib import contextmanager, suppress
 from http.client import HTTPException
 from threading import Event, Thread
 
-from fuzzer.blame.report import title
 from fuzzer.store.database import UnavailableError
 from fuzzer.store.store import Store, diagnosis_of, summary
+from fuzzer.triage.report import title
 
 _POLL_SECONDS, _TIMEOUT_SECONDS = 2, 10
 _log = logging.getLogger("hlofuzz")

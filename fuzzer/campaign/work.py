@@ -6,16 +6,16 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from compiler.hlo.types import type_of
-from fuzzer import llvm_flags
 from fuzzer.campaign.plan import Batch, Quarry, plan
 from fuzzer.campaign.stats import Stats
-from fuzzer.case import CaseFile, serialize
-from fuzzer.check import Result, Verdict, confirm, judge, passes_on
+from fuzzer.case.case import CaseFile, serialize
+from fuzzer.check.check import Result, Verdict, confirm, judge, passes_on
 from fuzzer.generate.program import Program
 from fuzzer.oracle.allowed import value_of
 from fuzzer.oracle.judge import Counts
-from fuzzer.settings import Settings
+from fuzzer.targets.llvm import flags as llvm_flags
 from fuzzer.targets.registry import open_target, sandbox_cpu_seconds
+from fuzzer.targets.settings import Settings
 from fuzzer.targets.target import Target
 
 StopSignal = Callable[[], bool]
@@ -77,13 +77,13 @@ def _failing_results(
     for group in plan(target, batch):
         if should_stop() or time.time() > batch.deadline:
             return
-        outcomes = iter(target.run([job for planned in group for job in planned.jobs]))
-        for seed, program, jobs in group:
+        outcomes = iter(target.run([trial for planned in group for trial in planned.trials]))
+        for seed, program, trials in group:
             _count_program(stats, program)
-            for job in jobs:
-                result = judge(job, program.expectation, next(outcomes))
+            for trial in trials:
+                result = judge(trial, program.expectation, next(outcomes))
                 stats.checks += 1
-                stats.settings.update(_setting_names(target, job.settings))
+                stats.settings.update(_setting_names(target, trial.settings))
                 if result.verdict.is_failure:
                     yield seed, result
                 else:

@@ -11,7 +11,7 @@ from fuzzer.cli import display
 from fuzzer.cli import options as o
 
 if TYPE_CHECKING:
-    from fuzzer.check import Summary
+    from fuzzer.check.check import Summary
     from fuzzer.targets.target import Target
 
 
@@ -43,10 +43,10 @@ def eval_(
 ) -> None:
     """Run each program once, and print or save its results."""
     from compiler.hlo import literal
-    from fuzzer import arrays
-    from fuzzer.case import load_case
-    from fuzzer.evaluate import evaluate
-    from fuzzer.files import write_atomically
+    from fuzzer.case import arrays
+    from fuzzer.case.case import load_case
+    from fuzzer.case.files import write_atomically
+    from fuzzer.check.evaluate import evaluate
     from fuzzer.targets.registry import open_target
 
     chosen = None if target == "reference" else open_target(target)
@@ -78,7 +78,7 @@ def eval_(
 
 
 def _print_summary(path: Path, target: "Target", summary: "Summary") -> None:
-    from fuzzer.settings import describe
+    from fuzzer.targets.settings import describe
 
     worst, counts = summary.worst, summary.counts
     alike = [result for result in summary.results if result.verdict is worst.verdict]
@@ -89,13 +89,13 @@ def _print_summary(path: Path, target: "Target", summary: "Summary") -> None:
     )
     if worst.verdict.is_failure:
         for result in alike:
-            print(f"  {describe(target.record(result.job.settings))}")
+            print(f"  {describe(target.record(result.trial.settings))}")
     if description := worst.describe():
         print(f"\n{description}")
     if worst.verdict.is_failure:
         print(
             "{}/{} runs failed.".format(*worst.repeats),
-            *filter(None, [target.how_it_ran(worst.job.settings)]),
+            *filter(None, [target.how_it_ran(worst.trial.settings)]),
         )
 
 
@@ -113,8 +113,8 @@ def check(
     json: o.Json = False,
 ) -> None:
     """Compare a target with the reference, over the settings matrix."""
-    from fuzzer.case import load_case
-    from fuzzer.check import check_case, settings_for
+    from fuzzer.case.case import load_case
+    from fuzzer.check.check import check_case, settings_for
     from fuzzer.targets.registry import open_target
 
     reference = open_target(baseline) if baseline else None
@@ -134,7 +134,9 @@ def check(
                 "detail": worst.describe(),
             }
             failing = [
-                chosen.record(result.job.settings) for result in summary.results if result.verdict.is_failure
+                chosen.record(result.trial.settings)
+                for result in summary.results
+                if result.verdict.is_failure
             ]
             display.print_json(
                 {

@@ -52,7 +52,7 @@ def compile_(
     assignments: o.Assignments = None,
 ) -> None:
     """Show one stage of a compilation, or build an object file and a C++ class."""
-    from fuzzer.ahead_of_time import ClassFlags, Request, Source, compile_request
+    from fuzzer.targets.llvm.ahead_of_time import ClassFlags, Request, Source, compile_request
 
     request = Request(
         Source(file, module, graph, config, checkpoint, saver),

@@ -55,8 +55,8 @@ def list_(
 
 def show(number: Id, db: o.Database = o.DEFAULT_DB, json: o.Json = False) -> None:
     """Show a finding's report."""
-    from fuzzer.blame.report import report
     from fuzzer.store.store import Store, diagnosis_of, summary
+    from fuzzer.triage.report import report
 
     finding = Store(db).finding(number)
     diagnosis = diagnosis_of(finding)
@@ -80,8 +80,8 @@ def export(
     json: o.Json = False,
 ) -> None:
     """Write a finding's case, its report, and a reproducer that needs nothing of hlofuzz."""
-    from fuzzer.blame.export import export as write
     from fuzzer.store.store import Store, diagnosis_of
+    from fuzzer.triage.export import export as write
 
     written = [str(path) for path in write(diagnosis_of(Store(db).finding(number)), folder)]
     display.print_json({"id": number, "files": written}) if json else print(*written, sep="\n")

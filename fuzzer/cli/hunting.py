@@ -68,10 +68,10 @@ def run(
     json: o.Json = False,
 ) -> None:
     """Hunt, then print the findings."""
+    from fuzzer.campaign.corpus import read_corpus
     from fuzzer.campaign.hunt import Hunt
     from fuzzer.campaign.plan import Quarry, share_out
     from fuzzer.campaign.workers import open_workers
-    from fuzzer.corpus import read_corpus
     from fuzzer.generate.policy import Aim
     from fuzzer.store.store import Store, summary
 
@@ -150,13 +150,13 @@ def gen(
     from dataclasses import replace
 
     from compiler.hlo.parser import parse
+    from fuzzer.campaign.corpus import pieces_for, read_corpus
     from fuzzer.campaign.plan import program_seed
-    from fuzzer.case import Case, serialize, write_files
-    from fuzzer.corpus import pieces_for, read_corpus
+    from fuzzer.case.case import Case, serialize, write_files
     from fuzzer.generate.policy import Aim
     from fuzzer.generate.program import generate, splice
-    from fuzzer.settings import Settings
     from fuzzer.targets.registry import open_target
+    from fuzzer.targets.settings import Settings
 
     first = secrets.randbits(31) if seed is None else seed
     scope = open_target(target).scope(Settings().updated(pins))

@@ -54,7 +54,7 @@ def pins_from(
     flags: Flags = None,
     assignments: Assignments = None,
 ) -> dict[str, Any]:
-    from fuzzer.settings import parse_assignment, validated
+    from fuzzer.targets.settings import parse_assignment, validated
 
     named = {"opt": opt and opt.lstrip("-O"), "arch": arch, "cpu": cpu, "features": features}
     texts = [*(assignments or ()), *(f"{name}={value}" for name, value in named.items() if value is not None)]

@@ -10,9 +10,9 @@ from fuzzer.cli import display
 from fuzzer.cli import options as o
 
 if TYPE_CHECKING:
-    from fuzzer.case import Case
-    from fuzzer.check import Result
-    from fuzzer.settings import Values
+    from fuzzer.case.case import Case
+    from fuzzer.check.check import Result
+    from fuzzer.targets.settings import Values
     from fuzzer.targets.target import Target
 
 
@@ -20,7 +20,7 @@ def _failure(
     path: Path, case: "Case", target: "Target", pins: "Values", baseline: "Target | None" = None
 ) -> "Result":
     """Exits, saying what was tried, if the case does not fail."""
-    from fuzzer.search import search
+    from fuzzer.check.search import search
     from fuzzer.targets.registry import installed_specs
 
     summary = search(target, case, pins, baseline)
@@ -29,7 +29,7 @@ def _failure(
         return worst
     if worst.verdict.exit_status == 2:
         raise UserError(f"{path}: {worst.verdict}: {worst.detail}")
-    inputs = max(result.job.inputs.count for result in summary.results)
+    inputs = max(result.trial.inputs.count for result in summary.results)
     display.note(
         f"{path} does not fail on {target.name} {target.version}: {worst.verdict} in "
         f"{len(summary.results)} checks, on up to {inputs} inputs each."
@@ -64,9 +64,9 @@ def reduce(
     from threading import Event
 
     from fuzzer.campaign.workers import usable_cores
-    from fuzzer.case import load_case
-    from fuzzer.reduce.session import Session
+    from fuzzer.case.case import load_case
     from fuzzer.targets.registry import open_target
+    from fuzzer.triage.session import Session
 
     case = load_case(file, inputs, module).reseeded(seed)
     output, stop = output or file.with_name(f"{file.stem}.reduced.hlo"), Event()
@@ -129,19 +129,19 @@ def blame(
     json: o.Json = False,
 ) -> None:
     """Name the pass at fault."""
-    from fuzzer.blame.blame import blame as find_culprit
-    from fuzzer.case import load_case
-    from fuzzer.search import search
-    from fuzzer.settings import describe
+    from fuzzer.case.case import load_case
+    from fuzzer.check.search import search
+    from fuzzer.targets.llvm.blame import blame as find_culprit
     from fuzzer.targets.registry import open_target
+    from fuzzer.targets.settings import describe
 
     case = load_case(file, inputs, module).reseeded(seed)
     targets = [open_target(spec) for spec in target or [case.target or "llvm"]]
     results = [(each, search(each, case, pins).worst) for each in targets] if len(targets) > 1 else []
     failing = [pair for pair in results if pair[1].verdict.is_failure]
     chosen, result = failing[0] if failing else (targets[0], _failure(file, case, targets[0], pins))
-    culprit, settings = find_culprit(chosen, result), chosen.record(result.job.settings)
-    evidence = [*culprit.evidence, *filter(None, [chosen.how_it_ran(result.job.settings)])]
+    culprit, settings = find_culprit(chosen, result), chosen.record(result.trial.settings)
+    evidence = [*culprit.evidence, *filter(None, [chosen.how_it_ran(result.trial.settings)])]
     versions = [
         {"target": each.name, "version": each.version, "verdict": r.verdict}
         for each, r in results or [(chosen, result)]
@@ -177,7 +177,7 @@ def replay(
     json: o.Json = False,
 ) -> None:
     """Interpret the module after every HLO pass, and show the first that changes a value."""
-    from fuzzer.blame import recording, traces
+    from fuzzer.triage import recording, traces
 
     recorded = recording.load(file, target, pins, inputs, module, seed)
     change = recorded.first_change()

@@ -6,9 +6,9 @@ from compiler.hlo.ir import Module
 from compiler.hlo.shape import Shape
 from compiler.hlo.types import Array
 from compiler.interpreter.conversion import convert
+from fuzzer.case.inputs import Inputs
 from fuzzer.generate.values import Flavour, draw
 from fuzzer.oracle.allowed import wide
-from fuzzer.oracle.judge import Inputs
 
 F = Flavour
 # For floats and for integers, the tamest first: a large program gets only the first few. Small

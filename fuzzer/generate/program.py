@@ -11,11 +11,12 @@ from compiler.hlo.ir import Computation, Instruction, Module, post_order
 from compiler.hlo.rewrite import rewrite
 from compiler.hlo.shape import Shape
 from compiler.hlo.types import F32
+from fuzzer.case.inputs import Inputs
 from fuzzer.generate import moves  # noqa: F401  (registers them)
 from fuzzer.generate.draft import Draft
 from fuzzer.generate.graft import graft, joint, retyped
 from fuzzer.generate.policy import Policy, Scope
-from fuzzer.oracle.judge import Expectation, Inputs
+from fuzzer.oracle.judge import Expectation
 
 _EXTRA_OUTPUT = 0.2  # the chance that a value which is used further is a result too
 

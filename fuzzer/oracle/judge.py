@@ -11,27 +11,10 @@ from compiler.hlo import limits
 from compiler.hlo.ir import Module
 from compiler.hlo.types import Array, type_of
 from compiler.interpreter.evaluator import with_batch
+from fuzzer.case.inputs import Inputs
 from fuzzer.oracle.allowed import errors, is_plain, per_row, value_of, wide
 from fuzzer.oracle.evaluator import Oracle
 from fuzzer.oracle.freedoms import Freedoms
-
-
-@dataclass(frozen=True)
-class Inputs:
-    """Several inputs to one program: each argument's leaves, with a leading axis of `count`."""
-
-    arrays: Sequence[Array]
-    count: int
-
-    @staticmethod
-    def single(arrays: Sequence[Array]) -> "Inputs":
-        return Inputs([x[None] for x in arrays], 1)
-
-    def take(self, rows: Sequence[int] | Array) -> "Inputs":
-        return Inputs([x[np.asarray(rows, np.int64)] for x in self.arrays], len(rows))
-
-    def row(self, number: int) -> list[Array]:
-        return [x[number, ...] for x in self.arrays]
 
 
 class Counts(NamedTuple):

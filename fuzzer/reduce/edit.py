@@ -15,12 +15,12 @@ from compiler.hlo.shape import flatten
 from compiler.hlo.verifier import require_runnable
 from compiler.interpreter import Interpreter
 from compiler.interpreter.context import Value
+from fuzzer.case.inputs import Inputs
 from fuzzer.generate.values import Flavour, draw
-from fuzzer.oracle.judge import Inputs
-from fuzzer.targets.target import Job
+from fuzzer.targets.target import Trial
 
 T = TypeVar("T")
-Proposal = Callable[[], Job | None]  # may raise InvalidHloError, which is as good as None
+Proposal = Callable[[], Trial | None]  # may raise InvalidHloError, which is as good as None
 _TRACE_STEPS = 20_000
 
 
@@ -41,10 +41,10 @@ class _Tracer(Interpreter):
 class Editor:
     """Edits of one case, which has exactly one input, or none if the user's test supplies its own."""
 
-    def __init__(self, job: Job) -> None:
-        self.job, self.module, self.entry = job, job.module, job.module.entry
-        self.has_inputs = job.inputs.count > 0
-        leaves = iter(job.inputs.arrays)
+    def __init__(self, trial: Trial) -> None:
+        self.trial, self.module, self.entry = trial, trial.module, trial.module.entry
+        self.has_inputs = trial.inputs.count > 0
+        leaves = iter(trial.inputs.arrays)
         parameters = self.entry.parameters if self.has_inputs else ()
         self.arguments: dict[Instruction, Value] = {p: p.shape.nest(leaves) for p in parameters}
 
@@ -66,7 +66,7 @@ class Editor:
         root: Instruction,
         given: Mapping[Instruction, Value] | None = None,
         module: Module | None = None,
-    ) -> Job:
+    ) -> Trial:
         """Drops what `root` does not need, and numbers the parameters that are left."""
         order = post_order([root])
         parameters = sorted(
@@ -82,10 +82,10 @@ class Editor:
         entry = rewrite(Computation(self.entry.name, tuple(order), root), renumber)
         values = {**self.arguments, **(given or {})}
         arrays = [x for p in parameters for x in flatten(values[p])] if self.has_inputs else []
-        return Job(
+        return Trial(
             (module or self.module).with_entry(entry),
-            self.job.settings,
-            Inputs(arrays, self.job.inputs.count),
+            self.trial.settings,
+            Inputs(arrays, self.trial.inputs.count),
         )
 
     def substituted(
@@ -93,7 +93,7 @@ class Editor:
         computation: Computation,
         rule: Callable[[Instruction, Instruction], Instruction | None],
         given: Mapping[Instruction, Value] | None = None,
-    ) -> Job:
+    ) -> Trial:
         """`rule` sees each instruction as it was, and with its operands already replaced."""
         new: dict[Instruction, Instruction] = {}
         for i in computation.live:
@@ -106,7 +106,7 @@ class Editor:
         # Callees come first, so `computation` is met before anything that it calls can have changed.
         return self.with_module(map_computations(self.module, lambda c: edited if c is computation else c))
 
-    def with_module(self, module: Module) -> Job:
+    def with_module(self, module: Module) -> Trial:
         """`module` has the same parameters."""
         given = dict(zip(module.entry.parameters, self.arguments.values(), strict=False))
         return self.with_root(module.entry.root, given, module)
@@ -119,7 +119,7 @@ class Editor:
 
     def replacing(
         self, computation: Computation, old: Instruction, make: Callable[[Instruction], Instruction | None]
-    ) -> Job:
+    ) -> Trial:
         return self.substituted(computation, lambda i, current: make(current) if i is old else None)
 
     @cached_property

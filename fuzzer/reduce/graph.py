@@ -15,7 +15,7 @@ from compiler.interpreter.context import Value
 from compiler.passes import algebraic_simplifier, call_inliner, cse, dce
 from fuzzer.reduce.edit import Editor, Proposal, chunks
 from fuzzer.reduce.order import OP_ORDER
-from fuzzer.targets.target import Job
+from fuzzer.targets.target import Trial
 
 _TABLE = 4096  # the most elements that are written out as a constant
 _NEAR = 3  # how many steps back a replacement is looked for
@@ -85,7 +85,7 @@ def earlier_root(e: Editor) -> Iterator[Proposal]:
             yield partial(e.with_root, i)
 
 
-def cut(e: Editor, chosen: Sequence[Instruction], as_constants: bool = False) -> Job | None:
+def cut(e: Editor, chosen: Sequence[Instruction], as_constants: bool = False) -> Trial | None:
     """Each of `chosen` becomes a parameter, or a constant, that holds its traced value."""
     given: dict[Instruction, Value] = {}
     gone = set(chosen)
@@ -159,7 +159,7 @@ def bypass_runs(e: Editor) -> Iterator[Proposal]:
             yield partial(_bypass, e, computation, {i: source[i] for i in chunk})
 
 
-def _bypass(e: Editor, computation: Computation, source: dict[Instruction, Instruction]) -> Job:
+def _bypass(e: Editor, computation: Computation, source: dict[Instruction, Instruction]) -> Trial:
     new: dict[Instruction, Instruction] = {}
 
     def rule(i: Instruction, current: Instruction) -> Instruction:
@@ -260,9 +260,9 @@ def _without_state(loop: Instruction, dropped: int) -> Instruction | None:
     return widened(b.make("while", smaller, **parts), start[dropped])
 
 
-def _untupled(e: Editor, job: Job) -> Job:
-    module = _see_through_tuples(job.module)
-    return Editor(job).with_module(dce.run(cse.run(module) if e.is_runnable else module))
+def _untupled(e: Editor, trial: Trial) -> Trial:
+    module = _see_through_tuples(trial.module)
+    return Editor(trial).with_module(dce.run(cse.run(module) if e.is_runnable else module))
 
 
 def signatures(e: Editor) -> Iterator[Proposal]:

@@ -18,17 +18,17 @@ import numpy as np
 
 from compiler.errors import UserError
 from compiler.hlo import builder as b
-from fuzzer import arrays
-from fuzzer.blame.blame import Blame, blame
-from fuzzer.blame.cause import crash_kind
-from fuzzer.case import Case, serialize, sidecar_path, write_files
-from fuzzer.check import Result, Verdict, check, confirm, passes_on, tries_to_repeat
+from fuzzer.case import arrays
+from fuzzer.case.case import Case, serialize, sidecar_path, write_files
+from fuzzer.case.inputs import Inputs
+from fuzzer.check.check import Result, Verdict, check, confirm, passes_on, tries_to_repeat
 from fuzzer.generate.inputs import choose_inputs
-from fuzzer.oracle.judge import Inputs
 from fuzzer.reduce.edit import Editor, Proposal
-from fuzzer.settings import Settings, Values
-from fuzzer.targets.llvm_settings import FUSION_ALONE, NO_HLO_PASSES
-from fuzzer.targets.target import Job, Target
+from fuzzer.targets.llvm.blame import Blame, blame
+from fuzzer.targets.llvm.matrix import FUSION_ALONE, NO_HLO_PASSES
+from fuzzer.targets.settings import Settings, Values
+from fuzzer.targets.target import Target, Trial
+from fuzzer.triage.cause import crash_kind
 
 _EXTRA_INPUTS = 8
 _STEPS = 2000  # beyond those that the original takes
@@ -68,24 +68,24 @@ class SameFailure:
             return result.counts.can_judge or not original.counts.can_judge
         return result.verdict is not Verdict.CRASH or crash_kind(result.detail) == crash_kind(original.detail)
 
-    def __call__(self, job: Job, slot: int, vary_inputs: bool) -> Job | None:
+    def __call__(self, trial: Trial, slot: int, vary_inputs: bool) -> Trial | None:
         """More inputs cost little beside the compile, and a changed program may need other values."""
-        if vary_inputs and self._original.verdict is Verdict.WRONG and job.inputs.arrays:
-            more = choose_inputs(job.module, most=_EXTRA_INPUTS)
+        if vary_inputs and self._original.verdict is Verdict.WRONG and trial.inputs.arrays:
+            more = choose_inputs(trial.module, most=_EXTRA_INPUTS)
             if more.count == _EXTRA_INPUTS:
-                joined = [np.concatenate(pair) for pair in zip(job.inputs.arrays, more.arrays, strict=True)]
-                job = replace(job, inputs=Inputs(joined, 1 + more.count))
+                joined = [np.concatenate(pair) for pair in zip(trial.inputs.arrays, more.arrays, strict=True)]
+                trial = replace(trial, inputs=Inputs(joined, 1 + more.count))
         for _ in range(self._tries):
-            result = check(self._targets[slot], job, patience=self._patience, steps=self._steps)
+            result = check(self._targets[slot], trial, patience=self._patience, steps=self._steps)
             if self._alike(result):
-                return replace(result.job, inputs=result.job.inputs.take([0]))
+                return replace(result.trial, inputs=result.trial.inputs.take([0]))
         return None
 
-    def same_cause(self, job: Job) -> bool:
+    def same_cause(self, trial: Trial) -> bool:
         target = self._targets[0]
         if self._original.verdict is Verdict.TIMEOUT:
-            return check(target, job, patience=3).verdict is Verdict.TIMEOUT
-        result = confirm(target, replace(self._original, job=job, ours=False), repeats=1)
+            return check(target, trial, patience=3).verdict is Verdict.TIMEOUT
+        result = confirm(target, replace(self._original, trial=trial, ours=False), repeats=1)
         if result.verdict is not self._original.verdict or (
             self._baseline and not passes_on(self._baseline, result)
         ):
@@ -113,18 +113,18 @@ class Command:
     own name, and exit status 0 means that it is interesting. The path is also `{}`, or else the last
     argument."""
 
-    def __init__(self, command: str, name: str, width: int, as_case: Callable[[Job], Case]) -> None:
+    def __init__(self, command: str, name: str, width: int, as_case: Callable[[Trial], Case]) -> None:
         self._name, self.width, self._as_case = name, width, as_case
         self._command, self._seconds = _anchored(command), math.inf
 
-    def __call__(self, job: Job, slot: int, vary_inputs: bool) -> Job | None:
+    def __call__(self, trial: Trial, slot: int, vary_inputs: bool) -> Trial | None:
         with tempfile.TemporaryDirectory(prefix="hlofuzz-") as folder:
             path = Path(folder, self._name)
-            file = serialize(self._as_case(job))
+            file = serialize(self._as_case(trial))
             write_files(path, file)
-            if job.inputs.arrays and file.sidecar is None:
+            if trial.inputs.arrays and file.sidecar is None:
                 sidecar_path(path).write_bytes(
-                    arrays.to_npz({f"arg{k}": x for k, x in enumerate(job.inputs.row(0))})
+                    arrays.to_npz({f"arg{k}": x for k, x in enumerate(trial.inputs.row(0))})
                 )
             quoted = shlex.quote(str(path))
             if "{}" in self._command:
@@ -135,7 +135,7 @@ class Command:
                     if self._name in self._command or "$1" in self._command
                     else f"{self._command} {quoted}"
                 )
-            return job if self._run(line, folder, path) == 0 else None
+            return trial if self._run(line, folder, path) == 0 else None
 
     def _run(self, line: str, folder: str, path: Path) -> int | None:
         started, quiet = time.monotonic(), subprocess.DEVNULL
@@ -161,7 +161,7 @@ class Command:
                 raise UserError(f"the test command cannot be run: {self._command}")
         return status
 
-    def same_cause(self, job: Job) -> bool:
+    def same_cause(self, trial: Trial) -> bool:
         return True
 
     def first_wrong(self, e: Editor) -> Iterator[Proposal]:

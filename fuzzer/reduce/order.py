@@ -9,7 +9,7 @@ from compiler.hlo.ops import OPS
 from compiler.hlo.shape import flatten
 from compiler.hlo.types import TYPES, Array
 from compiler.toolchain.cpus import CPUS
-from fuzzer.targets.target import Job
+from fuzzer.targets.target import Trial
 
 # Earlier is simpler; what is not listed comes last.
 TYPE_ORDER = [
@@ -51,8 +51,8 @@ def _values(x: Array) -> int:
         return int(np.count_nonzero(nonzero) + np.count_nonzero(nonzero & (x != 1)))
 
 
-def complexity(job: Job) -> tuple[int, ...]:
-    instructions = list(job.module.all_instructions())
+def complexity(trial: Trial) -> tuple[int, ...]:
+    instructions = list(trial.module.all_instructions())
     shapes = [leaf for i in instructions for leaf in i.shape.leaves()]
     literals = [
         x
@@ -61,26 +61,26 @@ def complexity(job: Job) -> tuple[int, ...]:
         for x in flatten(i.attrs["literal"])
         if x is not None
     ]
-    settings = job.settings.unusual()
+    settings = trial.settings.unusual()
     return (
         len(instructions),
-        len(job.module.computations),
+        len(trial.module.computations),
         sum(shape.size for shape in shapes),
         sum(shape.rank for shape in shapes),
         sum(_rank(i.opcode, OP_ORDER) for i in instructions),
         sum(_rank(shape.type, TYPE_ORDER) for shape in shapes),
-        sum(map(_attributes, instructions)) + len(job.module.annotations) + bool(job.module.stack_frames),
+        sum(map(_attributes, instructions)) + len(trial.module.annotations) + bool(trial.module.stack_frames),
         sum(map(_values, literals)),
         sum(
             len(str(value)) + 100
             for name, value in settings.items()
             if name not in ("cpu", "passes_off", "passes_only")
         ),
-        _cpu_rank(job),
-        -len(job.settings.hlo.disabled),
-        sum(map(_values, job.inputs.arrays)),
+        _cpu_rank(trial),
+        -len(trial.settings.hlo.disabled),
+        sum(map(_values, trial.inputs.arrays)),
     )
 
 
-def _cpu_rank(job: Job) -> int:
-    return _rank(job.settings.llvm.cpu, [cpu.name for cpu in CPUS if cpu.arch == job.settings.llvm.arch])
+def _cpu_rank(trial: Trial) -> int:
+    return _rank(trial.settings.llvm.cpu, [cpu.name for cpu in CPUS if cpu.arch == trial.settings.llvm.arch])

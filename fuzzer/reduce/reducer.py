@@ -18,8 +18,8 @@ from compiler.hlo.verifier import verify
 from fuzzer.reduce import graph, shapes, values
 from fuzzer.reduce.edit import Editor, Proposal
 from fuzzer.reduce.order import complexity
-from fuzzer.settings import Settings
-from fuzzer.targets.target import Job
+from fuzzer.targets.settings import Settings
+from fuzzer.targets.target import Trial
 
 Pass = Callable[[Editor], Iterator[Proposal]]
 
@@ -27,10 +27,10 @@ Pass = Callable[[Editor], Iterator[Proposal]]
 class Test(Protocol):
     width: int  # how many candidates it can take at once
 
-    def __call__(self, job: Job, slot: int, vary_inputs: bool) -> Job | None:
+    def __call__(self, trial: Trial, slot: int, vary_inputs: bool) -> Trial | None:
         """The case if it still fails, perhaps on another input. `slot` is below `width`."""
 
-    def same_cause(self, job: Job) -> bool:
+    def same_cause(self, trial: Trial) -> bool:
         """A closer look, too dear to take at every candidate."""
 
     def first_wrong(self, e: Editor) -> Iterator[Proposal]:
@@ -41,7 +41,7 @@ class Test(Protocol):
 
 @dataclass(frozen=True)
 class Progress:
-    best: Job
+    best: Trial
     tests: int
     step: str
 
@@ -49,22 +49,22 @@ class Progress:
 class Reducer:
     def __init__(
         self,
-        job: Job,
+        trial: Trial,
         test: Test,
         report: Callable[[Progress], None] = lambda _: None,
         should_stop: Callable[[], bool] = lambda: False,
     ) -> None:
-        self.best, self.tests = job, 0
+        self.best, self.tests = trial, 0
         self._test, self._report, self._should_stop = test, report, should_stop
         self._rejected: set[bytes] = set()
         self._careful = False  # whether each candidate's cause is looked at
         self._threads = ThreadPoolExecutor(test.width)
 
     def _settings(self, e: Editor) -> Iterator[Proposal]:
-        for settings in self._test.simpler_settings(e.job.settings):
-            yield partial(replace, e.job, settings=settings)
+        for settings in self._test.simpler_settings(e.trial.settings):
+            yield partial(replace, e.trial, settings=settings)
 
-    def run(self) -> Job:
+    def run(self) -> Trial:
         # Each stage runs until it has nothing more to give; the first ones remove most for least.
         coarse = [
             graph.tidy,
@@ -109,25 +109,25 @@ class Reducer:
             return self._stage(passes)
         return self.best is not start
 
-    def _candidates(self, one: Pass, skip: int) -> Iterator[tuple[int, Job, bytes]]:
+    def _candidates(self, one: Pass, skip: int) -> Iterator[tuple[int, Trial, bytes]]:
         limit = complexity(self.best)
         for place, proposal in islice(enumerate(one(Editor(self.best))), skip, None):
             if self._should_stop():
                 return
             try:
-                job = proposal()
-                if job is None or not complexity(job) < limit:
+                trial = proposal()
+                if trial is None or not complexity(trial) < limit:
                     continue
-                verify(job.module)
+                verify(trial.module)
             except (UserError, LookupError, ValueError):  # the graph cannot follow the change
                 continue
             parts = [
-                print_module(job.module).encode(),
-                repr(job.settings).encode(),
-                *(x.tobytes() for x in job.inputs.arrays),
+                print_module(trial.module).encode(),
+                repr(trial.settings).encode(),
+                *(x.tobytes() for x in trial.inputs.arrays),
             ]
             if (digest := hashlib.sha256(b"".join(parts)).digest()) not in self._rejected:
-                yield place, job, digest
+                yield place, trial, digest
 
     def _pass(self, one: Pass) -> bool:
         start, place, name = self.best, 0, one.__name__.strip("_").replace("_", " ")
@@ -135,7 +135,7 @@ class Reducer:
         while group := list(islice(candidates, self._test.width)):
             attempt = partial(self._test, vary_inputs=one is not values.inputs)
             spread = self._threads.map if len(group) > 1 else map
-            outcomes = list(spread(attempt, [job for _, job, _ in group], range(len(group))))
+            outcomes = list(spread(attempt, [trial for _, trial, _ in group], range(len(group))))
             self.tests += len(group)
             for (place, _, digest), failing in zip(group, outcomes, strict=True):
                 if (

@@ -19,11 +19,11 @@ from compiler.hlo.shape import Dims, Shape, flatten, pick
 from compiler.hlo.types import Array, ElementType, Kind, type_of
 from compiler.interpreter.context import Value
 from compiler.interpreter.conversion import convert
-from fuzzer.oracle.judge import Inputs
+from fuzzer.case.inputs import Inputs
 from fuzzer.reduce.edit import Editor, Proposal
 from fuzzer.reduce.order import TYPE_ORDER
-from fuzzer.settings import Settings
-from fuzzer.targets.target import Job
+from fuzzer.targets.settings import Settings
+from fuzzer.targets.target import Trial
 
 Attrs = dict[str, Any]
 
@@ -70,7 +70,7 @@ def _fitted_hint(i: Instruction, operands: Sequence[Instruction], attrs: Attrs, 
     return hint
 
 
-def rebuilt(e: Editor, change: Change) -> Job:
+def rebuilt(e: Editor, change: Change) -> Trial:
     """Infer every shape anew. Raises InvalidHloError if the graph cannot follow the change."""
     done: dict[Computation, Computation] = {}
     given: dict[Instruction, Value] = {}
@@ -151,7 +151,7 @@ def _capping(cap: int) -> Change:
 
 
 def _changed(module: Module, change: Change) -> Module:
-    return rebuilt(Editor(Job(module, Settings(), Inputs([], 0))), change).module
+    return rebuilt(Editor(Trial(module, Settings(), Inputs([], 0))), change).module
 
 
 def capped(module: Module, cap: int) -> Module:

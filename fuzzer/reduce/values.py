@@ -8,9 +8,9 @@ import numpy as np
 
 from compiler.hlo.ir import Instruction
 from compiler.hlo.types import Array
-from fuzzer.oracle.judge import Inputs
+from fuzzer.case.inputs import Inputs
 from fuzzer.reduce.edit import Editor, Proposal, chunks
-from fuzzer.targets.target import Job
+from fuzzer.targets.target import Trial
 
 _PIECES = 4  # an array is not split finer, as each piece costs a test
 
@@ -39,12 +39,12 @@ def constants(e: Editor) -> Iterator[Proposal]:
                 yield partial(e.replacing, computation, i, partial(_with_literal, make))
 
 
-def _with_input(job: Job, number: int, make: partial[Array]) -> Job:
-    arrays = [make() if k == number else x for k, x in enumerate(job.inputs.arrays)]
-    return replace(job, inputs=Inputs(arrays, 1))
+def _with_input(trial: Trial, number: int, make: partial[Array]) -> Trial:
+    arrays = [make() if k == number else x for k, x in enumerate(trial.inputs.arrays)]
+    return replace(trial, inputs=Inputs(arrays, 1))
 
 
 def inputs(e: Editor) -> Iterator[Proposal]:
-    for number, x in enumerate(e.job.inputs.arrays):
+    for number, x in enumerate(e.trial.inputs.arrays):
         for make in _plainer(x):
-            yield partial(_with_input, e.job, number, make)
+            yield partial(_with_input, e.trial, number, make)

@@ -5,7 +5,7 @@ from typing import Any, TypeVar, cast
 
 from pydantic import ConfigDict, TypeAdapter
 
-from fuzzer.settings import Values
+from fuzzer.targets.settings import Values
 
 T = TypeVar("T")
 

@@ -5,15 +5,26 @@ from typing import NamedTuple
 from sqlalchemy import delete, func, select, update
 from sqlalchemy.orm import Session
 
-from fuzzer.blame.cause import closest
-from fuzzer.campaign.triage import TriageDone
 from fuzzer.campaign.work import Failure
-from fuzzer.case import from_file
-from fuzzer.diagnose import Diagnosis
+from fuzzer.case.case import from_file
 from fuzzer.store.codec import encode
 from fuzzer.store.findings import causes_in
-from fuzzer.store.models import Artifact, Event, Finding, Hit, Kind, Report, Status, StoredJob, Trial, now
-from fuzzer.store.triage import lineage, note_trial, reopen
+from fuzzer.store.models import (
+    Artifact,
+    Event,
+    Finding,
+    Hit,
+    Kind,
+    Report,
+    Status,
+    StoredJob,
+    VersionResult,
+    now,
+)
+from fuzzer.store.statuses import lineage, note_trial, reopen
+from fuzzer.triage.cause import closest
+from fuzzer.triage.diagnosis import Diagnosis
+from fuzzer.triage.triage import TriageDone
 
 HITS_KEPT, CASES_KEPT = 100, 5
 
@@ -80,7 +91,7 @@ def file_failure(session: Session, failure: Failure, done: TriageDone, build: st
     for heir in lineage(session, finding):
         heir.hits, heir.last_seen = heir.hits + 1, now()
     # An old release that was known to have the bug says nothing against its fix in another.
-    earlier = session.get(Trial, (heir.id, target, case.version))
+    earlier = session.get(VersionResult, (heir.id, target, case.version))
     expected = spec != heir.spec and earlier is not None and earlier.verdict == failure.verdict
     returned = heir.status == Status.FIXED and not expected
     if returned:

@@ -10,13 +10,13 @@ from sqlalchemy import ColumnElement, func, or_, select, tuple_
 from sqlalchemy.orm import Session, joinedload
 
 from compiler.errors import UserError
-from fuzzer.blame.cause import Cause
-from fuzzer.blame.report import report
-from fuzzer.campaign.errands import Study
-from fuzzer.diagnose import Diagnosis
+from fuzzer.campaign.tasks import Study
 from fuzzer.store.codec import decode, with_tuples
 from fuzzer.store.database import Database, NotFoundError, existing
-from fuzzer.store.models import OPEN, SILENCED, Artifact, Event, Finding, Hit, State, StoredJob, Trial
+from fuzzer.store.models import OPEN, SILENCED, Artifact, Event, Finding, Hit, State, StoredJob, VersionResult
+from fuzzer.triage.cause import Cause
+from fuzzer.triage.diagnosis import Diagnosis
+from fuzzer.triage.report import report
 
 Sort = Literal["id", "-id", "hits", "-hits", "instructions", "-instructions", "last_seen", "-last_seen"]
 _EPOCH, _TICK = datetime.fromtimestamp(0, UTC), timedelta(microseconds=1)
@@ -79,7 +79,7 @@ class Dossier:
     report: str
     study: Study | None
     history: Sequence[Event]
-    trials: Sequence[Trial]
+    trials: Sequence[VersionResult]
     recent_hits: Sequence[Hit]
     merged: Sequence[int]
     jobs: Sequence[StoredJob]  # unfinished ones
@@ -155,7 +155,11 @@ class Findings(Database):
                 (exported or own["report.md"]).decode(),
                 decode(Study, study) if study else None,
                 rows(select(Event).filter_by(finding_id=number).order_by(Event.id)),
-                rows(select(Trial).filter_by(finding_id=number).order_by(Trial.target, Trial.at)),
+                rows(
+                    select(VersionResult)
+                    .filter_by(finding_id=number)
+                    .order_by(VersionResult.target, VersionResult.at)
+                ),
                 rows(select(Hit).filter_by(finding_id=number).order_by(Hit.number.desc()).limit(10)),
                 rows(select(Finding.id).filter_by(merged_into=number).order_by(Finding.id)),
                 rows(select(StoredJob).filter_by(finding_id=number).where(unfinished).order_by(StoredJob.id)),

@@ -8,16 +8,16 @@ from sqlalchemy import ColumnElement, delete, func, or_, select, update
 from sqlalchemy.orm import Session, undefer
 
 from compiler.errors import UserError
-from fuzzer.campaign.errands import Examined, Retested, Studied
-from fuzzer.campaign.triage import TriageDone
+from fuzzer.campaign.tasks import Examined, Retested, Studied
 from fuzzer.campaign.work import Failure
-from fuzzer.case import CaseFile
+from fuzzer.case.case import CaseFile
 from fuzzer.store.codec import decode, encode, with_tuples
 from fuzzer.store.database import Database, NotFoundError, existing
 from fuzzer.store.filing import Filed, file_failure
 from fuzzer.store.models import OPEN, Artifact, Finding, Kind, Report, State, Status, StoredJob
 from fuzzer.store.statistics import add_stats
-from fuzzer.store.triage import apply_retest, note_trial
+from fuzzer.store.statuses import apply_retest, note_trial
+from fuzzer.triage.triage import TriageDone
 
 ATTEMPTS = 3
 WAITING_UPLOADS = 100

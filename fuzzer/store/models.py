@@ -129,7 +129,7 @@ class Hit(Base):
     case_text: Mapped[str | None]
 
 
-class Trial(Base):
+class VersionResult(Base):
     """The latest verdict on a finding under one version of a target."""
 
     __tablename__ = "trials"

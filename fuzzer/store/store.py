@@ -4,7 +4,7 @@ from fuzzer.store.campaigns import Campaigns
 from fuzzer.store.findings import Findings, diagnosis_of, summary
 from fuzzer.store.jobs import Jobs
 from fuzzer.store.statistics import Statistics
-from fuzzer.store.triage import Triage
+from fuzzer.store.statuses import Triage
 
 __all__ = ["Store", "diagnosis_of", "summary"]
 

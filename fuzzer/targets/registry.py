@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 from compiler.errors import UserError
 from compiler.toolchain import cpus, installs
-from fuzzer.targets import faults
-from fuzzer.targets.hlo_faults import HLO_FAULTS
-from fuzzer.targets.llvm import LlvmTarget
+from fuzzer.targets.llvm import faults
+from fuzzer.targets.llvm.hlo_faults import HLO_FAULTS
+from fuzzer.targets.llvm.target import LlvmTarget
 from fuzzer.targets.target import Target
-from fuzzer.targets.xla import XlaTarget
+from fuzzer.targets.xla.target import XlaTarget
 
 PLANTED = (*faults.FAULTS, faults.ABORT, faults.HANG, *HLO_FAULTS)
 _open: dict[str, Target] = {}

@@ -9,16 +9,16 @@ from random import Random
 
 from compiler.hlo.ir import Module
 from compiler.hlo.types import Array
+from fuzzer.case.inputs import Inputs
 from fuzzer.generate.policy import Scope
 from fuzzer.oracle.freedoms import Freedoms
-from fuzzer.oracle.judge import Inputs
-from fuzzer.settings import Settings, Values
 from fuzzer.targets.crashes import describe_crash
 from fuzzer.targets.sandbox.client import Reply, Sandbox
+from fuzzer.targets.settings import Settings, Values
 
 
 @dataclass(frozen=True)
-class Job:
+class Trial:
     module: Module
     settings: Settings
     inputs: Inputs
@@ -120,5 +120,5 @@ class Target(ABC):
         return settings.simpler()
 
     @abstractmethod
-    def run(self, jobs: Sequence[Job], fresh: bool = False, patience: float = 1) -> list[Outcome]:
-        """`fresh` runs each job alone in a new process. `patience` multiplies the time limits."""
+    def run(self, trials: Sequence[Trial], fresh: bool = False, patience: float = 1) -> list[Outcome]:
+        """`fresh` runs each trial alone in a new process. `patience` multiplies the time limits."""

@@ -8,10 +8,10 @@ import pytest
 
 from api.graph import graphs
 from benchmarks.service_rig import serving
-from fuzzer.case import Case, CaseFile, serialize
+from fuzzer.case.case import Case, CaseFile, serialize
 from fuzzer.generate.program import generate
-from fuzzer.settings import Settings
 from fuzzer.targets.registry import open_target
+from fuzzer.targets.settings import Settings
 from tests.fuzzer.store.fixtures import file, reduced
 from tests.support import EXAMPLE
 

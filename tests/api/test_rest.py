@@ -4,9 +4,9 @@ import zipfile
 import numpy as np
 import pytest
 
-from fuzzer import arrays
-from fuzzer.campaign.errands import Subject, study
-from fuzzer.case import from_file, parse_case
+from fuzzer.campaign.tasks import Subject, study
+from fuzzer.case import arrays
+from fuzzer.case.case import from_file, parse_case
 from fuzzer.store.jobs import Reach, upload_of
 from fuzzer.store.models import Kind
 from fuzzer.store.store import diagnosis_of

@@ -7,9 +7,9 @@ from compiler.hlo.parser import parse
 from compiler.hlo.pasted import read_module
 from compiler.hlo.printer import print_module
 from compiler.hlo.types import type_of
-from fuzzer import arrays
-from fuzzer.case import load_case
-from fuzzer.evaluate import evaluate
+from fuzzer.case import arrays
+from fuzzer.case.case import load_case
+from fuzzer.check.evaluate import evaluate
 from fuzzer.oracle.allowed import wide
 from fuzzer.targets.registry import open_target
 from tests.support import SHARED, fuzz, needs_shared

@@ -8,10 +8,10 @@ from compiler.hlo.literal import write_array
 from compiler.hlo.types import TYPES
 from compiler.interpreter import interpret
 from compiler.toolchain.cpus import BASELINE, HOST_ARCH
-from fuzzer.check import Verdict
-from fuzzer.oracle.judge import Inputs
+from fuzzer.case.inputs import Inputs
+from fuzzer.check.check import Verdict
 from fuzzer.targets.registry import open_target
-from fuzzer.targets.target import Job
+from fuzzer.targets.target import Trial
 from tests.support import checked, hlo, one_input, reducer
 
 NAN, INF = np.nan, np.inf
@@ -125,7 +125,7 @@ def test_known_values(body, values, wanted):
         {"expand_intrinsics": True},
         {"clamped_converts": True},
     ):
-        (outcome,) = target.run([Job(module, target.resolve(pins), inputs)])
+        (outcome,) = target.run([Trial(module, target.resolve(pins), inputs)])
         assert write_array(outcome.results[0][0, ...]) == wanted
 
 

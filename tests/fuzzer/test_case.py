@@ -3,11 +3,11 @@ import pytest
 from hypothesis import given
 
 from compiler.errors import UserError
-from fuzzer import arrays
-from fuzzer.case import Case, from_file, load_case, parse_case, serialize, write_files
-from fuzzer.check import settings_for
+from fuzzer.case import arrays
+from fuzzer.case.case import Case, from_file, load_case, parse_case, serialize, write_files
+from fuzzer.case.inputs import Inputs
+from fuzzer.check.check import settings_for
 from fuzzer.generate.strategies import programs
-from fuzzer.oracle.judge import Inputs
 from fuzzer.targets.registry import open_target
 from tests.support import examples, hlo
 

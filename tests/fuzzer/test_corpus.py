@@ -6,7 +6,7 @@ from compiler.hlo.parser import parse
 from compiler.hlo.printer import print_module
 from compiler.hlo.verifier import verify
 from compiler.interpreter import Interpreter
-from fuzzer.corpus import read_corpus
+from fuzzer.campaign.corpus import read_corpus
 from fuzzer.generate.policy import Aim, Scope
 from fuzzer.generate.program import generate, splice
 from fuzzer.generate.strategies import EVERYTHING

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from fuzzer.ahead_of_time import ClassFlags, Request, Source, compile_request
+from fuzzer.targets.llvm.ahead_of_time import ClassFlags, Request, Source, compile_request
 from tests.support import ROOT, reducer
 
 SOURCE = Path(__file__).with_name("behaviours.cc")

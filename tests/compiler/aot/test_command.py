@@ -7,7 +7,7 @@ import pytest
 from compiler.aot.names import CppClass, Names, string_literal
 from compiler.errors import UserError
 from compiler.passes.pipeline import PASSES
-from fuzzer.ahead_of_time import ClassFlags, Request, Source, compile_request
+from fuzzer.targets.llvm.ahead_of_time import ClassFlags, Request, Source, compile_request
 from tests.support import ROOT, fuzz, hlo, needs_llvm19
 
 EXAMPLE = ROOT / "examples" / "matmul"

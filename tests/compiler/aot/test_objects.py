@@ -9,14 +9,14 @@ import pytest
 from compiler.aot.header import Interface
 from compiler.aot.names import CppClass, Names
 from compiler.toolchain import cpus
-from fuzzer.ahead_of_time import build_class
-from fuzzer.case import Case
+from fuzzer.case.case import Case
 from fuzzer.generate.program import generate
 from fuzzer.generate.strategies import EVERYTHING
-from fuzzer.stages import Compilation
-from fuzzer.targets.llvm_sampling import sample_style
+from fuzzer.targets.llvm.ahead_of_time import build_class
+from fuzzer.targets.llvm.sampling import sample_style
+from fuzzer.targets.llvm.stages import Compilation
 from fuzzer.targets.registry import open_target
-from fuzzer.targets.target import Job
+from fuzzer.targets.target import Trial
 
 MAIN = """
 // Runs one instance several times, on arguments from standard input.
@@ -34,7 +34,7 @@ int main() {
 
 
 def built(folder, count, triple=None, **pins):
-    """Writes that many classes, at random levels and in random styles. Gives each one's job, and what it may give."""
+    """Writes that many classes, at random levels and in random styles. Gives each one's trial, and what it may give."""
     target, jobs, rng = open_target("llvm"), [], Random(count)
     while len(jobs) < count:
         program = generate(rng.getrandbits(60), EVERYTHING)
@@ -46,22 +46,22 @@ def built(folder, count, triple=None, **pins):
         for suffix, data in zip("ho", build_class(compilation, Names.of(program.module)), strict=True):
             (folder / f"P{len(jobs)}.{suffix}").write_bytes(data)
         jobs.append(
-            (Job(program.module, compilation.settings, program.expectation.inputs), program.expectation)
+            (Trial(program.module, compilation.settings, program.expectation.inputs), program.expectation)
         )
     includes = "".join(f'#include "P{k}.h"\n' for k in range(count))
-    calls = "".join(f"  Serve(P{k}(), {job.inputs.count});\n" for k, (job, _) in enumerate(jobs))
+    calls = "".join(f"  Serve(P{k}(), {trial.inputs.count});\n" for k, (trial, _) in enumerate(jobs))
     (folder / "main.cc").write_text(f"{includes}{MAIN}{calls}}}\n")
     return jobs
 
 
 def results_of(command, jobs):
-    rows = (job.inputs.row(row) for job, _ in jobs for row in range(job.inputs.count))
+    rows = (trial.inputs.row(row) for trial, _ in jobs for row in range(trial.inputs.count))
     given = b"".join(x.tobytes() for row in rows for x in row)
     output = memoryview(subprocess.run(command, input=given, capture_output=True, check=True).stdout)
-    for job, _ in jobs:
-        results = [[] for _ in job.module.result_shapes]
-        for _ in range(job.inputs.count):
-            for found, shape in zip(results, job.module.result_shapes, strict=True):
+    for trial, _ in jobs:
+        results = [[] for _ in trial.module.result_shapes]
+        for _ in range(trial.inputs.count):
+            for found, shape in zip(results, trial.module.result_shapes, strict=True):
                 found.append(np.frombuffer(output[: shape.bytes], shape.type.dtype).reshape(shape.dims))
                 output = output[shape.bytes :]
         yield [np.stack(found) for found in results]
@@ -71,9 +71,9 @@ def results_of(command, jobs):
 def test_200_linked_programs_give_the_bits_that_the_jit_gives(tmp_path, link):
     jobs = built(tmp_path, 200, cpu=cpus.default_cpu().name)
     program = link(tmp_path, tmp_path / "main.cc", tmp_path.glob("*.o"))
-    for (job, _), results in zip(jobs, results_of([program], jobs), strict=True):
-        (outcome,) = open_target("llvm").run([job])
-        assert [x.tobytes() for x in results] == [x.tobytes() for x in outcome.results], job.module.name
+    for (trial, _), results in zip(jobs, results_of([program], jobs), strict=True):
+        (outcome,) = open_target("llvm").run([trial])
+        assert [x.tobytes() for x in results] == [x.tobytes() for x in outcome.results], trial.module.name
 
 
 @pytest.mark.skipif(not cpus.emulator("aarch64"), reason="qemu-aarch64 is not installed")
@@ -83,5 +83,5 @@ def test_aarch64_objects_run_under_qemu(tmp_path, link):
         tmp_path, tmp_path / "main.cc", tmp_path.glob("*.o"), "-static", compiler="aarch64-linux-gnu-g++"
     )
     command = [cpus.emulator("aarch64"), "-cpu", "cortex-a53", program]
-    for (job, expectation), results in zip(jobs, results_of(command, jobs), strict=True):
-        assert not expectation.wrong_rows(results).any(), job.module.name
+    for (trial, expectation), results in zip(jobs, results_of(command, jobs), strict=True):
+        assert not expectation.wrong_rows(results).any(), trial.module.name

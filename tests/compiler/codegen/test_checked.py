@@ -14,11 +14,11 @@ from compiler.hlo.shape import Shape
 from compiler.hlo.types import S32
 from compiler.toolchain.frames import FrameLayout
 from compiler.toolchain.options import NO_PASSES, LlvmOptions
-from fuzzer.check import Verdict, judge
+from fuzzer.check.check import Verdict, judge
 from fuzzer.generate.strategies import programs
-from fuzzer.targets.llvm import Build
+from fuzzer.targets.llvm.target import Build
 from fuzzer.targets.registry import open_target
-from fuzzer.targets.target import Ending, Job
+from fuzzer.targets.target import Ending, Trial
 from tests.support import examples
 
 A, B = Pointer("%a", 16), Pointer("%b", 16)
@@ -82,10 +82,10 @@ def test_a_missing_symbol_is_our_error():
 @given(programs())
 def test_every_style_is_defined_and_right(program):
     target, rng = open_target("llvm"), Random(program.module.name)
-    job = Job(
+    trial = Trial(
         program.module,
         target.restyled(rng, {}, program.module, [target.resolve({})])[0],
         program.expectation.inputs,
     )
-    result = judge(job, program.expectation, target.run_checked(job))
+    result = judge(trial, program.expectation, target.run_checked(trial))
     assert result.verdict is Verdict.AGREE, result.describe()

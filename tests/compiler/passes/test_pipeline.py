@@ -8,7 +8,7 @@ from compiler.hlo.shape import Shape
 from compiler.hlo.types import S32
 from compiler.passes import pipeline
 from compiler.passes.op_expander import put
-from fuzzer.settings import Settings, parse_assignment
+from fuzzer.targets.settings import Settings, parse_assignment
 
 VECTOR = Shape(S32, (4,))
 

@@ -5,18 +5,20 @@ import pytest
 
 from compiler.hlo.types import TYPES
 from compiler.interpreter.conversion import widen
-from fuzzer.blame import operations, replay, traces
-from fuzzer.blame.bisection import pass_name
-from fuzzer.blame.blame import blame
-from fuzzer.blame.cause import Cause, closest, crash_kind, features_of
-from fuzzer.blame.xla import stages
-from fuzzer.check import confirm
+from fuzzer.case.inputs import Inputs
+from fuzzer.check.check import confirm
 from fuzzer.generate.inputs import choose_inputs
 from fuzzer.oracle.freedoms import XLA
-from fuzzer.oracle.judge import Inputs
+from fuzzer.targets import replay
+from fuzzer.targets.llvm import operations
+from fuzzer.targets.llvm.bisection import pass_name
+from fuzzer.targets.llvm.blame import blame
 from fuzzer.targets.registry import open_target
 from fuzzer.targets.sandbox.client import Reply
-from fuzzer.targets.target import Job
+from fuzzer.targets.target import Trial
+from fuzzer.targets.xla.blame import stages
+from fuzzer.triage import traces
+from fuzzer.triage.cause import Cause, closest, crash_kind, features_of
 from tests.support import ROOT, checked, fuzz, hlo, needs_xla, reducer
 
 SUBTRACT = hlo(
@@ -71,10 +73,10 @@ def test_the_back_ends_fault_is_traced_to_its_operation():
     result = checked(target.spec, module, choose_inputs(module), flags=("-force-vector-width=4",))
     culprit = blame(target, confirm(target, result))
     assert culprit.needs == ("sub",)
-    clean, build = open_target("llvm"), target.build(result.job)
+    clean, build = open_target("llvm"), target.build(result.trial)
     opcodes = operations.vector_opcodes(culprit.before)
     assert {"fcmp", "select", "mul", "sitofp"} <= set(opcodes)
-    options = replace(result.job.settings.llvm, passes="none")
+    options = replace(result.trial.settings.llvm, passes="none")
     builds = [replace(build, ir=operations.by_lanes(culprit.before, opcode)) for opcode in opcodes]
     outcomes = [clean.run_builds([each], options)[0] for each in (build, *builds)]
     assert len({outcome.results[0].tobytes() for outcome in outcomes}) == 1
@@ -171,21 +173,21 @@ def test_dumps_are_whole_though_the_shared_process_dies(monkeypatch):
     target, module = open_target("xla"), hlo("x = s32[2] parameter(0); y = s32[2] not(x)")
     request = target.request
 
-    def damaged(job, fresh=False, **options):
-        return request(job, fresh, **options) if fresh else Reply(status=-6)
+    def damaged(trial, fresh=False, **options):
+        return request(trial, fresh, **options) if fresh else Reply(status=-6)
 
     monkeypatch.setattr(target, "request", damaged)
-    assert stages(target, Job(module, target.resolve({}), choose_inputs(module)))[-1].name == "final"
+    assert stages(target, Trial(module, target.resolve({}), choose_inputs(module)))[-1].name == "final"
 
 
 @needs_xla
 def test_replay_of_a_folder_that_xla_dumped(tmp_path):
-    from fuzzer.case import load_case
+    from fuzzer.case.case import load_case
 
     target, bug = open_target("xla"), ROOT / "tests" / "known_bugs" / "xla" / "max_of_clamp.hlo"
     case = load_case(bug)
     dump = {"xla_dump_to": str(tmp_path), "xla_dump_hlo_pass_re": ".*"}
-    target.request(Job(case.module, target.resolve({}), case.inputs), extra=dump)
+    target.request(Trial(case.module, target.resolve({}), case.inputs), extra=dump)
     buggy = target.version == "0.10.2"
     for arguments in ([tmp_path], [bug, "--target", "xla"]) if buggy else ():
         assert fuzz("replay", *arguments, "--json", status=1).records[0]["pass"] == "algsimp"

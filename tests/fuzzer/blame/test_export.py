@@ -5,13 +5,13 @@ import sys
 import pytest
 
 from compiler.toolchain import installs
-from fuzzer.blame.blame import blame
-from fuzzer.blame.export import export
-from fuzzer.blame.report import fenced
-from fuzzer.case import load_case
-from fuzzer.diagnose import Diagnosis
-from fuzzer.search import search
+from fuzzer.case.case import load_case
+from fuzzer.check.search import search
+from fuzzer.targets.llvm.blame import blame
 from fuzzer.targets.registry import open_target
+from fuzzer.triage.diagnosis import Diagnosis
+from fuzzer.triage.export import export
+from fuzzer.triage.report import fenced
 from tests.support import ROOT, needs_llvm19, needs_qemu, needs_x86, needs_xla
 
 BUGS = ROOT / "tests" / "known_bugs"

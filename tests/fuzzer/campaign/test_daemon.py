@@ -21,7 +21,7 @@ from fuzzer.campaign.daemon import Daemon
 from fuzzer.campaign.hunt import Hunt
 from fuzzer.campaign.scheduler import Role
 from fuzzer.campaign.workers import LocalWorkers
-from fuzzer.store import triage
+from fuzzer.store import statuses as triage
 from fuzzer.store.jobs import Reach
 from fuzzer.store.models import Kind, State
 from tests.fuzzer.store.fixtures import PLANTED, file

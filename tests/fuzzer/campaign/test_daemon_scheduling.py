@@ -10,19 +10,19 @@ import pytest
 from compiler.errors import UserError
 from fuzzer.campaign import scheduler
 from fuzzer.campaign.config import load_config
-from fuzzer.campaign.errands import Examined, Retested, Studied, Study
 from fuzzer.campaign.hunt import Hunt
 from fuzzer.campaign.plan import Quarry
 from fuzzer.campaign.process import WorkerError
 from fuzzer.campaign.scheduler import Role, Scheduler
 from fuzzer.campaign.stats import Stats
-from fuzzer.campaign.triage import TriageDone
+from fuzzer.campaign.tasks import Examined, Retested, Studied, Study
 from fuzzer.campaign.work import BatchDone
 from fuzzer.campaign.workers import Workers
-from fuzzer.check import Verdict
+from fuzzer.check.check import Verdict
 from fuzzer.store.jobs import Reach
 from fuzzer.store.models import Kind
 from fuzzer.store.store import Store
+from fuzzer.triage.triage import TriageDone
 from tests.fuzzer.store.fixtures import PLANTED, examined, file
 
 

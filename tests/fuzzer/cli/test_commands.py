@@ -7,7 +7,7 @@ import time
 import numpy as np
 import pytest
 
-from fuzzer.case import load_case
+from fuzzer.case.case import load_case
 from tests.support import ENVIRONMENT, EXAMPLE, FUZZ, fuzz
 
 GOOD = "HloModule m\nENTRY e {\n  x = s32[2] parameter(0)\n  ROOT y = s32[2] negate(x)\n}\n"

@@ -6,18 +6,19 @@ from hypothesis import given
 
 from compiler.hlo.printer import print_module
 from compiler.hlo.verifier import verify
-from fuzzer.blame.blame import Blame, blame
-from fuzzer.check import Result, Verdict, confirm
-from fuzzer.diagnose import reduce_failure
+from fuzzer.case.inputs import Inputs
+from fuzzer.check.check import Result, Verdict, confirm
 from fuzzer.generate.inputs import choose_inputs
 from fuzzer.generate.strategies import programs
-from fuzzer.oracle.judge import Counts, Inputs
+from fuzzer.oracle.judge import Counts
 from fuzzer.reduce.interest import SameFailure
 from fuzzer.reduce.order import complexity
 from fuzzer.reduce.reducer import Reducer
-from fuzzer.settings import Settings
+from fuzzer.targets.llvm.blame import Blame, blame
 from fuzzer.targets.registry import open_target
-from fuzzer.targets.target import Job
+from fuzzer.targets.settings import Settings
+from fuzzer.targets.target import Trial
+from fuzzer.triage.diagnosis import reduce_failure
 from tests.support import checked, examples, hlo, reducer
 
 
@@ -29,11 +30,11 @@ class Holds:
     def __init__(self, predicate, cause=lambda module: True):
         self.predicate, self.cause = predicate, cause
 
-    def __call__(self, job, slot, vary_inputs):
-        return job if self.predicate(job.module) else None
+    def __call__(self, trial, slot, vary_inputs):
+        return trial if self.predicate(trial.module) else None
 
-    def same_cause(self, job):
-        return self.cause(job.module)
+    def same_cause(self, trial):
+        return self.cause(trial.module)
 
     def first_wrong(self, e):
         return iter(())
@@ -48,7 +49,7 @@ def has(opcode, least=0):
 
 def shapes_and_ops(module, test):
     best = Reducer(
-        Job(module, Settings().updated({"branches": True}), choose_inputs(module, most=1)), test
+        Trial(module, Settings().updated({"branches": True}), choose_inputs(module, most=1)), test
     ).run()
     assert best.settings == Settings()
     return [f"{i.shape} {i.opcode}" for i in best.module.all_instructions()]
@@ -59,9 +60,9 @@ def shapes_and_ops(module, test):
 def test_every_step_is_valid_and_simpler(program):
     module, seen = program.module, []
     opcode = module.entry.root.opcode
-    job = Job(module, Settings(), program.expectation.inputs.take([0]))
-    Reducer(job, Holds(has(opcode)), lambda progress: seen.append(progress.best)).run()
-    steps = list({id(job): job for job in [job, *seen]}.values())
+    trial = Trial(module, Settings(), program.expectation.inputs.take([0]))
+    Reducer(trial, Holds(has(opcode)), lambda progress: seen.append(progress.best)).run()
+    steps = list({id(trial): trial for trial in [trial, *seen]}.values())
     assert all(complexity(later) < complexity(earlier) for earlier, later in pairwise(steps))
     for step in steps:
         verify(step.module)
@@ -108,7 +109,7 @@ def test_a_program_with_ops_that_cannot_run_needs_no_inputs():
     module = hlo(
         'x = f32[8] parameter(0); y = f32[8] sine(x); c = f32[8] custom-call(x, y), custom_call_target="T"; n = f32[8] negate(c)'
     )
-    best = Reducer(Job(module, Settings(), Inputs([], 0)), Holds(has("custom-call"))).run()
+    best = Reducer(Trial(module, Settings(), Inputs([], 0)), Holds(has("custom-call"))).run()
     assert best.module.instruction_count == 1 and 'custom_call_target="T"' in print_module(best.module)
 
 
@@ -129,14 +130,16 @@ def test_a_planted_fault_under_much_else(flaky, monkeypatch):
         )
         result = replace(result, repeats=(1, 2))
     final, again, _ = reduce_failure([target], result, culprit)
-    assert [i.opcode for i in final.job.module.all_instructions() if i.operands] == ["shift-right-arithmetic"]
+    assert [i.opcode for i in final.trial.module.all_instructions() if i.operands] == [
+        "shift-right-arithmetic"
+    ]
     assert again.culprit == ("llvm", "slp-vectorizer")
 
 
 def test_code_that_crashes_is_not_reduced_to_code_without_a_meaning():
     module = hlo("x = s32[2] parameter(0)")
-    job = Job(module, Settings(), choose_inputs(module, most=1))
-    original = Result(Verdict.CRASH, job, Counts(exact=2), phase="run")
+    trial = Trial(module, Settings(), choose_inputs(module, most=1))
+    original = Result(Verdict.CRASH, trial, Counts(exact=2), phase="run")
     same = SameFailure([], original, Blame("xla", "emitter", ()), {})
     assert same._alike(replace(original, counts=Counts(exact=1, undetermined=1)))
     assert not same._alike(replace(original, counts=Counts(undetermined=2)))

@@ -8,11 +8,11 @@ from functools import cache
 import pytest
 
 from benchmarks.service_rig import POSTGRES_TOOLS, Postgres
-from fuzzer.campaign.errands import Upload, examine
-from fuzzer.campaign.triage import TriageDone
-from fuzzer.case import CaseFile
+from fuzzer.campaign.tasks import Upload, examine
+from fuzzer.case.case import CaseFile
 from fuzzer.store.filing import file_failure
 from fuzzer.store.store import Store
+from fuzzer.triage.triage import TriageDone
 from tests.support import EXAMPLE
 
 __all__ = ["postgres", "sqlite_store", "sqlite_url", "store", "url"]

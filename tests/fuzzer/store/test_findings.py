@@ -4,9 +4,9 @@ from dataclasses import replace
 import pytest
 
 from compiler.errors import UserError
-from fuzzer.campaign.errands import Retested
-from fuzzer.case import CaseFile
-from fuzzer.check import Verdict
+from fuzzer.campaign.tasks import Retested
+from fuzzer.case.case import CaseFile
+from fuzzer.check.check import Verdict
 from fuzzer.store import filing
 from fuzzer.store.database import ConflictError
 from fuzzer.store.findings import Search, Sort

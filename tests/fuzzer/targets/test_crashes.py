@@ -2,11 +2,11 @@ import signal
 
 import pytest
 
-from fuzzer.case import load_case
-from fuzzer.diagnose import recheck
+from fuzzer.case.case import load_case
 from fuzzer.targets.crashes import describe_crash
 from fuzzer.targets.registry import open_target
 from fuzzer.targets.sandbox.server import FRAMES
+from fuzzer.triage.diagnosis import recheck
 from tests.support import ROOT, needs_xla
 
 

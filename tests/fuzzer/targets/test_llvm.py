@@ -6,16 +6,16 @@ import pytest
 from compiler.errors import UserError
 from compiler.toolchain import cpus, installs
 from compiler.toolchain.cpus import Execution
-from fuzzer import llvm_flags
-from fuzzer.blame.blame import blame
-from fuzzer.case import Case
-from fuzzer.check import Verdict, check_case, confirm, judge
+from fuzzer.case.case import Case
+from fuzzer.check.check import Verdict, check_case, confirm, judge
 from fuzzer.generate.inputs import choose_inputs
 from fuzzer.generate.program import generate
 from fuzzer.generate.strategies import EVERYTHING
-from fuzzer.targets import llvm
+from fuzzer.targets.llvm import flags as llvm_flags
+from fuzzer.targets.llvm import target as llvm
+from fuzzer.targets.llvm.blame import blame
 from fuzzer.targets.registry import create_target, open_target
-from fuzzer.targets.target import Ending, Job
+from fuzzer.targets.target import Ending, Trial
 from tests.support import checked, hlo, needs_llvm19, needs_qemu, needs_x86, reducer
 
 POPCOUNT = hlo("x = s32[8] parameter(0); y = s32[8] popcnt(x)")
@@ -26,10 +26,10 @@ LIBRARY = hlo(
 
 def verdicts(target, count=12, **pins):
     programs = [generate(seed, EVERYTHING) for seed in range(count)]
-    jobs = [Job(p.module, target.resolve(pins), p.expectation.inputs) for p in programs]
+    trials = [Trial(p.module, target.resolve(pins), p.expectation.inputs) for p in programs]
     return {
-        judge(job, p.expectation, outcome).verdict
-        for job, p, outcome in zip(jobs, programs, target.run(jobs), strict=True)
+        judge(trial, p.expectation, outcome).verdict
+        for trial, p, outcome in zip(trials, programs, target.run(trials), strict=True)
     }
 
 
@@ -83,7 +83,7 @@ def test_a_crash_in_a_batch_is_charged_to_its_own_program():
     modules = [LIBRARY, POPCOUNT, hlo("x = s32[] parameter(0)")]
     outcomes = target.run(
         [
-            Job(
+            Trial(
                 m,
                 target.resolve({"arch": "riscv64" if cpus.HOST_ARCH == "aarch64" else "aarch64"}),
                 choose_inputs(m),
@@ -163,7 +163,7 @@ def test_sampling_keeps_to_pins_and_listed_flags():
 def test_a_batch_goes_on_after_code_that_ends_the_emulator():
     target = open_target("llvm")
     settings = target.resolve({"arch": "riscv64" if cpus.HOST_ARCH == "aarch64" else "aarch64", "opt": 0})
-    good = target.build(Job(POPCOUNT, settings, choose_inputs(POPCOUNT)))
+    good = target.build(Trial(POPCOUNT, settings, choose_inputs(POPCOUNT)))
     wild = replace(
         good, ir=good.ir.replace("  ret void", "  store i8 0, ptr inttoptr (i64 8 to ptr)\n  ret void")
     )

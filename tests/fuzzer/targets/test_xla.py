@@ -5,9 +5,8 @@ from compiler.hlo.literal import read_array, write_array
 from compiler.hlo.printer import print_module
 from compiler.hlo.shape import Shape
 from compiler.hlo.types import TYPES
-from fuzzer.blame.xla import stages
-from fuzzer.case import Case, load_case
-from fuzzer.check import Verdict, check, check_case
+from fuzzer.case.case import Case, load_case
+from fuzzer.check.check import Verdict, check, check_case
 from fuzzer.generate.inputs import choose_inputs
 from fuzzer.generate.program import generate
 from fuzzer.generate.strategies import EVERYTHING
@@ -15,14 +14,15 @@ from fuzzer.generate.values import Flavour, pools
 from fuzzer.oracle.freedoms import STRICT
 from fuzzer.oracle.judge import outside
 from fuzzer.targets.registry import create_target, open_target
-from fuzzer.targets.target import Job
-from fuzzer.xla_modes import MODES
+from fuzzer.targets.target import Trial
+from fuzzer.targets.xla.blame import stages
+from fuzzer.targets.xla.modes import MODES
 from tests.support import EXAMPLE, SHARED, checked, hlo, needs_shared, needs_xla
 
 
 @needs_xla
 def test_xla_reads_what_we_print():
-    from fuzzer.targets.xla_driver import _find
+    from fuzzer.targets.xla.driver import _find
 
     for seed in range(300):
         module = generate(seed, EVERYTHING).module
@@ -32,7 +32,7 @@ def test_xla_reads_what_we_print():
 @needs_xla
 @pytest.mark.parametrize("name", TYPES)
 def test_xla_reads_every_edge_value_and_so_do_we(name):
-    from fuzzer.targets.xla_driver import _find
+    from fuzzer.targets.xla.driver import _find
 
     edges = pools(TYPES[name])[Flavour.EDGES]
     text = write_array(edges)
@@ -100,6 +100,6 @@ def test_donated_arguments_are_aliased_to_results_of_their_shape():
         "x = f32[2] parameter(0); y = s8[3] parameter(1); a = f32[2] negate(x); b = s8[3] not(y); c = f32[2] abs(x); t = (s8[3], f32[2], f32[2]) tuple(b, a, c)"
     )
     target = open_target("xla")
-    job = Job(module, target.resolve({"donate": True}), choose_inputs(module))
-    assert "{ {0}: (1, {}, may-alias), {1}: (0, {}, may-alias) }" in stages(target, job)[-1].text
-    assert check(target, job).verdict is Verdict.AGREE
+    trial = Trial(module, target.resolve({"donate": True}), choose_inputs(module))
+    assert "{ {0}: (1, {}, may-alias), {1}: (0, {}, may-alias) }" in stages(target, trial)[-1].text
+    assert check(target, trial).verdict is Verdict.AGREE

@@ -1,1 +1,0 @@
-"""Names the pass at fault, groups failures by cause, and writes reports."""

@@ -1,0 +1,1 @@
+"""Case files, their inputs, and the readers of what users bring."""

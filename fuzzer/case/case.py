@@ -1,0 +1,164 @@
+"""A case, and its file: HLO that XLA's parser accepts, with everything else in comments."""
+
+import hashlib
+import json
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from compiler.errors import InvalidHloError, UserError
+from compiler.hlo import limits, pasted
+from compiler.hlo.ir import Module
+from compiler.hlo.printer import print_module
+from fuzzer.case import arrays
+from fuzzer.case.files import write_atomically
+from fuzzer.case.inputs import Inputs
+from fuzzer.generate.inputs import choose_inputs
+from fuzzer.targets.settings import Values, validated
+
+FORMAT = 1
+_INLINE_BYTES = 4096
+_FIELD = re.compile(r"^[ \t]*+//[ \t]*+hlofuzz[ \t]++([a-z0-9]++):[ \t]*+([^\n]*+)", re.M)
+_TARGET = re.compile(r"llvm(?::\d{1,3})?|xla|planted:[a-z0-9_,+-]{1,400}")
+
+
+@dataclass(frozen=True)
+class Case:
+    module: Module
+    inputs: Inputs | None = None  # one input; or none, for the product to choose
+    target: str | None = None  # by kind and release, never by path
+    version: str = ""
+    settings: Values | None = None
+    seed: int | None = None
+    notes: tuple[str, ...] = field(default=(), compare=False)  # for the reader only
+
+    def reseeded(self, seed: int | None) -> "Case":
+        return self if seed is None else replace(self, seed=seed)
+
+    def one_input(self) -> Inputs:
+        return self.inputs or choose_inputs(self.module, self.seed or 0, most=1)
+
+
+@dataclass(frozen=True)
+class CaseFile:
+    text: str
+    sidecar: bytes | None  # the contents of STEM.npz, when the inputs are too large for comments
+
+
+def serialize(case: Case, inline: bool = False) -> CaseFile:
+    """With `inline`, inputs of any size go in the comments."""
+    fields: dict[str, object] = {"format": FORMAT, "target": case.target, "version": case.version or None}
+    fields |= {"settings": None if case.settings is None else json.dumps(case.settings), "seed": case.seed}
+    values, sidecar = case.inputs.row(0) if case.inputs else [], None
+    if sum(x.nbytes for x in values) > (limits.TEXT_BYTES // 16 if inline else _INLINE_BYTES):
+        sidecar = arrays.to_npz({f"arg{k}": x for k, x in enumerate(values)})
+        fields["npz"] = f"sha256 {hashlib.sha256(sidecar).hexdigest()}"
+    else:
+        fields |= {f"arg{k}": arrays.to_text(x) for k, x in enumerate(values)}
+    lines = [f"// {line}".rstrip() for note in case.notes for line in note.splitlines()]
+    lines += [f"// hlofuzz {name}: {value}" for name, value in fields.items() if value is not None]
+    return CaseFile("\n".join([*lines, print_module(case.module)]), sidecar)
+
+
+def sidecar_path(path: Path) -> Path:
+    return path.with_suffix(".npz")
+
+
+def write_files(path: Path, file: CaseFile) -> None:
+    if file.sidecar is not None:
+        write_atomically(sidecar_path(path), file.sidecar)
+    write_atomically(path, file.text.encode())
+
+
+def _settings(text: str) -> Values:
+    try:
+        given = json.loads(text)
+    except (ValueError, RecursionError):
+        given = None
+    if not isinstance(given, dict):
+        raise UserError("the settings comment must be a JSON object on one line")
+    return {name: validated(name, value) for name, value in given.items()}
+
+
+def _inputs(module: Module, fields: dict[str, str], sidecar: Callable[[], bytes | None]) -> Inputs | None:
+    shapes, listed = module.argument_shapes, [name for name in fields if name.startswith("arg")]
+    if listed:
+        if sorted(listed) != sorted(f"arg{k}" for k in range(len(shapes))):
+            raise UserError(
+                f"the program takes {len(shapes)} arrays, but the comments give {', '.join(listed)}"
+            )
+        return Inputs.single(
+            [arrays.from_text(fields[f"arg{k}"], s, f"arg{k}") for k, s in enumerate(shapes)]
+        )
+    data = sidecar() if shapes or "npz" in fields else None
+    if "npz" in fields:
+        if data is None:
+            raise UserError("the inputs are in an .npz file of the same name, which is missing")
+        if fields["npz"].split()[-1:] != [hashlib.sha256(data).hexdigest()]:
+            raise UserError("the .npz file of the same name is not the one that this case was saved with")
+    return None if data is None else Inputs.single(arrays.from_npz(data, shapes))
+
+
+def parse_case(
+    text: str,
+    source: str,
+    sidecar: Callable[[], bytes | None] = lambda: None,
+    number: int | None = None,
+    with_inputs: bool = True,
+) -> Case:
+    excerpt = pasted.choose_module(text, source, number)
+    # Our comments stand just before the module, after any earlier module's closing brace.
+    ours = re.split(r"(?m)^[ \t]*\}[ \t]*$", excerpt.preamble)[-1]
+    fields = {name: value.strip() for name, value in _FIELD.findall(ours)}
+    if fields and fields.get("format") != str(FORMAT):
+        found = fields.get("format", "unknown")
+        raise InvalidHloError(
+            f"{source}: the case has format {found[:20]}; this release reads format {FORMAT}"
+        )
+    module = excerpt.parse()
+    try:
+        if "target" in fields and not _TARGET.fullmatch(fields["target"]):
+            raise UserError(
+                "a case names its target as llvm, llvm:RELEASE, xla or planted:NAME; give a path with "
+                "--target"
+            )
+        if not re.fullmatch(r"-?[0-9]{1,30}", fields.get("seed", "0")):
+            raise UserError("the seed must be an integer")
+        return Case(
+            module,
+            _inputs(module, fields, sidecar) if with_inputs else None,
+            fields.get("target"),
+            fields.get("version", "")[:80],
+            _settings(fields["settings"]) if "settings" in fields else None,
+            int(fields["seed"]) if "seed" in fields else None,
+        )
+    except UserError as error:
+        raise InvalidHloError(f"{source}: {error}") from None
+
+
+def from_file(file: CaseFile, source: str = "case.hlo") -> Case:
+    return parse_case(file.text, source, lambda: file.sidecar)
+
+
+def load_case(path: Path, inputs: Path | None = None, number: int | None = None) -> Case:
+    """Inputs come from `inputs`, else from the comments, else from STEM.npz."""
+    text, beside = pasted.read_text(path), sidecar_path(path)
+    case = parse_case(
+        text,
+        str(path),
+        lambda: arrays.read_file(beside) if beside.is_file() else None,
+        number,
+        inputs is None,
+    )
+    return with_inputs_from(case, inputs)
+
+
+def with_inputs_from(case: Case, inputs: Path | None) -> Case:
+    if inputs is None:
+        return case
+    data = arrays.read_file(inputs)
+    try:
+        return replace(case, inputs=Inputs.single(arrays.from_npz(data, case.module.argument_shapes)))
+    except UserError as error:
+        raise InvalidHloError(f"{inputs}: {error}") from None

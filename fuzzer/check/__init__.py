@@ -1,0 +1,1 @@
+"""Runs a case on a target and judges it."""

@@ -1,0 +1,1 @@
+"""LLVM as a target, reached through hlofuzz's own HLO compiler."""

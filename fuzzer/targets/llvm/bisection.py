@@ -1,0 +1,237 @@
+"""Blame within LLVM, by -opt-bisect-limit."""
+
+import re
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cache
+
+from compiler.toolchain import poison
+from compiler.toolchain.cpus import Execution
+from compiler.toolchain.options import NO_PASSES, LlvmOptions
+from fuzzer.check.check import Result, Verdict, judge
+from fuzzer.oracle.judge import expect
+from fuzzer.targets.blame import Blame
+from fuzzer.targets.llvm import operations, portable
+from fuzzer.targets.llvm.target import LlvmTarget
+from fuzzer.targets.target import Ending, Outcome
+
+ISEL = "isel"
+_NO_LIMIT = 1 << 30
+_RAN = re.compile(r"(?m)^BISECT: running pass \((\d+)\) (.*?) on ")
+# Before release 21 or so, the log gives a pass's class. These do not follow from it by rule.
+_NAMES = {
+    "inst-combine": "instcombine",
+    "aggressive-inst-combine": "aggressive-instcombine",
+    "inst-simplify": "instsimplify",
+    "loop-inst-simplify": "loop-instsimplify",
+    "ind-var-simplify": "indvars",
+    "loop-full-unroll": "loop-unroll-full",
+    "simplify-cfg": "simplifycfg",
+    "loop-simplify-cfg": "loop-simplifycfg",
+    "correlated-value-propagation": "correlated-propagation",
+    "float2-int": "float2int",
+    "mem-cpy-opt": "memcpyopt",
+    "promote": "mem2reg",
+    "loop-idiom-recognize": "loop-idiom",
+    "loop-load-elimination": "loop-load-elim",
+    "merged-load-store-motion": "mldst-motion",
+    "tail-call-elim": "tailcallelim",
+    "control-height-reduction": "chr",
+    "new-gvn": "newgvn",
+    "loop-fuse": "loop-fusion",
+    "straight-line-strength-reduce": "slsr",
+}
+
+
+def pass_name(logged: str) -> str:
+    if re.search(r"(?i)instruction selection|-isel\b", logged):
+        return ISEL
+    words = re.sub(
+        r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])|[^\w]+", "-", re.sub(r"<.*|Pass$", "", logged)
+    )
+    name = re.sub(r"-+", "-", words).strip("-").lower()
+    return _NAMES.get(name, name)
+
+
+def alone(name: str) -> str:
+    """The pipeline that runs one pass."""
+    return "loop-mssa(licm)" if name == "licm" else name
+
+
+def _limited(options: LlvmOptions, limit: int) -> LlvmOptions:
+    return replace(options, flags=(*options.flags, f"-opt-bisect-limit={limit}"))
+
+
+def _passes(log: str) -> list[str]:
+    return [pass_name(name) for _, name in _RAN.findall(log)]
+
+
+def _first(count: int, is_wrong: Callable[[int], bool], likely: list[int]) -> int:
+    """The least limit at which the result is wrong, given that it is at `count`.
+
+    The `likely` limits are tried first.
+    """
+    right, wrong = -1, count
+    guesses = [limit for guess in likely for limit in (guess - 1, guess)]
+    while wrong - right > 1:
+        limit = next((g for g in guesses if right < g < wrong), (right + wrong + 1) // 2)
+        right, wrong = (right, limit) if is_wrong(limit) else (limit, wrong)
+    return wrong
+
+
+class _Bisection:
+    def __init__(self, target: LlvmTarget, result: Result) -> None:
+        self.target, self.result = target, result
+        self.options = replace(result.trial.settings.llvm, expose_poison=False)
+        self.build = target.build(result.trial)
+        self.expectation = expect(
+            result.trial.module, result.trial.inputs, target.freedoms(result.trial.settings)
+        )
+        self.after = cache(self._after)
+        self.elsewhere = cache(self._elsewhere)
+
+    def _run(self, target: LlvmTarget, ir: str, options: LlvmOptions, fresh: bool = False) -> Outcome:
+        return target.run_builds([replace(self.build, ir=ir)], options, fresh)[0]
+
+    def _fails(self, outcome: Outcome) -> bool:
+        return judge(self.result.trial, self.expectation, outcome).verdict.is_failure
+
+    def _after(self, limit: int) -> str:
+        return str(
+            self.target.show(self.build.ir, _limited(self.options, limit), "ir", fresh=True).value or ""
+        )
+
+    def _elsewhere(self, ir: str) -> tuple[bool, str]:
+        """With poison exposed, or a pass that relies on a wrong flag would answer for the one that set it."""
+        return self._plainly(poison.expose(ir))
+
+    def _given_to_back_end(self, ir: str) -> str:
+        return poison.expose(ir) if self.result.trial.settings.llvm.expose_poison else ir
+
+    def _broken_promise(self, ir: str) -> str:
+        """For IR that is wrong only with its poison exposed, an instruction that makes it so."""
+        if self._plainly(ir)[0]:
+            return ""
+        lines = ir.split("\n")
+        count = _first(
+            len(lines),
+            lambda k: self._plainly("\n".join([poison.expose("\n".join(lines[:k])), *lines[k:]]))[0],
+            [],
+        )
+        return lines[count - 1].strip()
+
+    def _plainly(self, ir: str) -> tuple[bool, str]:
+        """Whether the IR is wrong even with a back end that does as little as can be, and which."""
+        if not ir:
+            return True, "nowhere"
+        plain = LlvmOptions(opt=0, passes=NO_PASSES)
+        moved = portable.for_host(ir, self.options)
+        for form in (portable.in_scalars(moved), moved) if moved else ():
+            outcome = self._run(self.target.bundled, form, plain)
+            if outcome.ending is Ending.RAN or outcome.phase == "run":
+                how = "" if form is moved else ", lane by lane"
+                return self._fails(outcome), f"the bundled LLVM's back end at -O0 for {plain.cpu}{how}"
+        outcome = self._run(self.target, ir, replace(self.options, opt=0, passes=NO_PASSES, flags=()))
+        return self._fails(outcome) and outcome.phase in (
+            "run",
+            "",
+        ), f"its own back end at -O0 for {self.options.cpu}"
+
+    def optimizer(self, passes: list[str]) -> Blame:
+        likely = [
+            k
+            for name in ("slp-vectorizer", "loop-vectorize")
+            for k, ran in enumerate(passes, 1)
+            if ran == name
+        ][:2]
+        limit = _first(len(passes), lambda k: self.elsewhere(self.after(k))[0], likely)
+        if limit == 0:
+            return Blame(
+                "llvm",
+                ISEL,
+                ("The IR is wrong at -O0 with no pass run, though the checked build is right.",),
+                self.after(0),
+                back_end=True,
+            )
+        name, before, after = passes[limit - 1], self.after(limit - 1), self.after(limit)
+        evidence = [
+            f"The IR is right before pass {limit} of {len(passes)}, {name}, and wrong after it, when "
+            f"compiled by {self.elsewhere(after)[1]}."
+        ]
+        if self.target.takes_passes(alone(name)):
+            single = self.target.show(before, replace(self.options, passes=alone(name)), "ir")
+            confirmed = not single.failed and self.elsewhere(single.value)[0]
+            outcome = "does the same" if confirmed else "does not: it needs what earlier passes leave cached"
+            evidence.append(f"Running {name} alone {outcome}.")
+        if promise := self._broken_promise(after):
+            evidence.append(
+                f"The flag on `{promise}` does not hold, so its result is poison, which reaches the "
+                "output. To show it, poison was given another value than the one that the program needs."
+            )
+        return Blame("llvm", name, tuple(evidence), before, after, broken_promise=promise)
+
+    def back_end(self, optimized: str) -> Blame:
+        ir, options = self._given_to_back_end(optimized), replace(self.options, passes=NO_PASSES)
+        whole = self._run(self.target, ir, _limited(options, _NO_LIMIT), fresh=True)
+        passes = _passes(whole.log)
+        likely = [k for k, name in enumerate(passes, 1) if name == ISEL][-1:]
+        limit = _first(
+            len(passes),
+            lambda k: self._fails(self._run(self.target, ir, _limited(options, k), fresh=True)),
+            likely,
+        )
+        name = passes[limit - 1] if limit else ISEL
+        evidence = [
+            f"The optimized IR is right when compiled by {self.elsewhere(optimized)[1]}, so the fault is in "
+            "the back end."
+        ]
+        evidence.append(
+            f"It goes wrong with back-end pass {limit} of {len(passes)}, {name}."
+            if limit
+            else "It goes wrong with every optional back-end pass off."
+        )
+        needs = tuple(
+            opcode
+            for opcode in operations.vector_opcodes(ir)
+            if not self._fails(self._run(self.target, operations.by_lanes(ir, opcode), options))
+        )
+        if needs:
+            evidence.append(f"It is right if any one of these is done lane by lane: {', '.join(needs)}.")
+        if options.execution is Execution.EMULATED:
+            evidence.append(
+                "The code ran under qemu, which runs the -O0 build correctly. Confirm it on hardware."
+            )
+        shown = options.on_host() if options.execution is Execution.RETARGETED else options
+        assembly = self.target.show(ir, shown, "assembly").value or b""
+        return Blame("llvm", name, tuple(evidence), ir, assembly.decode(), back_end=True, needs=needs)
+
+    def stopped(self) -> Blame:
+        """The compiler itself crashed or hung: in the last pass that it started."""
+        in_back_end = self.result.phase == "codegen"
+        ir = self._given_to_back_end(self.after(_NO_LIMIT)) if in_back_end else self.build.ir
+        options = replace(self.options, passes=NO_PASSES) if in_back_end else self.options
+        passes = _passes(self._run(self.target, ir, _limited(options, _NO_LIMIT), fresh=True).log)
+        limit = len(passes)
+        if self.result.verdict is Verdict.CRASH and not in_back_end:
+            limit = _first(limit, lambda k: not self.after(k), [limit])
+        name = passes[limit - 1] if limit else ISEL if in_back_end else "parser"
+        name = ISEL if in_back_end and re.search(r"select|DAG|[Ll]egaliz|ISel", self.result.detail) else name
+        before = ir if in_back_end else self.after(limit - 1) if limit else ir
+        return Blame(
+            "llvm",
+            name,
+            (f"{self.result.detail}", f"The last pass to start was {name}."),
+            before,
+            back_end=in_back_end,
+        )
+
+
+def blame(target: LlvmTarget, result: Result) -> Blame:
+    search = _Bisection(target, result)
+    if result.phase in ("optimize", "codegen"):
+        return search.stopped()
+    reply = target.show(search.build.ir, _limited(search.options, _NO_LIMIT), "ir", fresh=True)
+    optimized = str(reply.value)
+    return (
+        search.optimizer(_passes(reply.log)) if search.elsewhere(optimized)[0] else search.back_end(optimized)
+    )

@@ -1,0 +1,191 @@
+"""Interprets the module after every pass, to find the first one that changes a value."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from pathlib import Path
+
+import numpy as np
+
+from compiler.errors import UserError
+from compiler.hlo import pasted
+from compiler.hlo.ir import Instruction, Module
+from compiler.hlo.literal import scalar_texts
+from compiler.hlo.printer import print_module
+from compiler.hlo.rewrite import rewrite_module
+from compiler.hlo.shape import flatten
+from compiler.hlo.types import Array
+from compiler.hlo.verifier import require_runnable
+from compiler.passes import pipeline
+from fuzzer.case.inputs import Inputs
+from fuzzer.oracle.allowed import provably_differ, value_of
+from fuzzer.oracle.evaluator import Oracle
+from fuzzer.oracle.freedoms import STRICT, Freedoms
+from fuzzer.targets.llvm.target import LlvmTarget
+from fuzzer.targets.target import Trial
+
+INPUT = "input"
+# module_0003.jit_f.0012.PIPELINE.after_PASS.before_PASS.txt, and the two that frame them
+_DUMP = re.compile(
+    r"(module_\d+)\..*?(?:\.(\d{4,})\..*?\.after_(.*)\.before_.*|(before|after)_optimizations)\.txt"
+)
+
+
+def _without_hints(i: Instruction) -> Instruction | None:
+    is_hint = i.opcode == "custom-call" and ("custom_call_target", '"Sharding"') in i.annotations
+    return i.operands[0] if is_hint else None
+
+
+@dataclass(frozen=True)
+class Stage:
+    """The module as a pass left it."""
+
+    name: str
+    source: Module | str
+
+    @cached_property
+    def text(self) -> str:
+        return self.source if isinstance(self.source, str) else print_module(self.source)
+
+    @cached_property
+    def module(self) -> Module | str:
+        """Or why it cannot be interpreted."""
+        try:
+            module = (
+                self.source
+                if isinstance(self.source, Module)
+                else pasted.choose_module(self.source, self.name).parse()
+            )
+            module = rewrite_module(module, _without_hints)
+            require_runnable(module)
+        except UserError as error:
+            return str(error)
+        return module
+
+
+def our_stages(target: LlvmTarget, trial: Trial, every_pass: bool = False) -> list[Stage]:
+    """Unless `every_pass`, only those that changed the module."""
+    stages, last = [], trial.module
+    for name, module in pipeline.stages(trial.module, trial.settings.hlo.disabled, target.after_pass):
+        stages += [Stage(name, module)] if every_pass or module is not last else []
+        last = module
+    return stages
+
+
+def dumped_stages(folder: Path, number: int | None = None) -> list[Stage]:
+    """From a folder written with --xla_dump_to and --xla_dump_hlo_pass_re=.*"""
+    modules: dict[str, list[tuple[int, str, Path]]] = {}
+    for path in sorted(folder.iterdir()):
+        if match := _DUMP.fullmatch(path.name):
+            module, step, name, frame = match.groups()
+            place = int(step) if step else -1 if frame == "before" else 1 << 30
+            modules.setdefault(module, []).append(
+                (place, name or (INPUT if frame == "before" else "final"), path)
+            )
+    if not modules:
+        raise UserError(
+            f"{folder} holds no XLA dumps; write them with XLA_FLAGS='--xla_dump_to={folder} "
+            "--xla_dump_hlo_pass_re=.*'"
+        )
+    if (number is None and len(modules) > 1) or not 0 < abs(number or (number is None)) <= len(modules):
+        names = ", ".join(".".join(files[0][2].name.split(".")[:2]) for files in list(modules.values())[:12])
+        raise UserError(
+            f"{folder} holds {len(modules)} modules ({names}); pick one with --module 1 to {len(modules)}"
+        )
+    files = list(modules.values())[number - 1 if number and number > 0 else number or 0]
+    return [Stage(name, pasted.read_text(path)) for _, name, path in sorted(files)]
+
+
+@dataclass(frozen=True)
+class Change:
+    before: Stage
+    stage: Stage
+    instruction: str
+    place: tuple[int, ...]  # the input's number, then the element
+    was: str
+    now: str
+
+    @property
+    def row(self) -> int:
+        return self.place[0]
+
+    def describe(self) -> str:
+        return (
+            f"{self.stage.name} changes the value of {self.instruction}: element {list(self.place[1:])} "
+            f"was {self.was}, and is now {self.now}."
+        )
+
+
+_Values = dict[str, list[Array]]
+_RESULT = "the result"
+
+
+def _evaluate(module: Module, inputs: Inputs, freedoms: Freedoms) -> _Values | None:
+    """Each named instruction's value, and last the result's."""
+    oracle = Oracle(freedoms, inputs.count)
+    with np.errstate(all="ignore"):
+        leaves = map(oracle.admit, inputs.arrays)
+        values = oracle.values(module.entry, [p.shape.nest(leaves) for p in module.entry.parameters])
+    named = {i.name: flatten(value) for i, value in values.items() if i.name and i.opcode != "parameter"}
+    return None if oracle.unsafe.all() else {**named, _RESULT: flatten(values[module.entry.root])}
+
+
+def _interpret(module: Module, inputs: Inputs) -> _Values | None:
+    values = _evaluate(module, inputs, STRICT)
+    return values and {name: list(map(value_of, leaves)) for name, leaves in values.items()}
+
+
+def _difference(
+    old: Sequence[Array], new: Sequence[Array], freedoms: Freedoms
+) -> tuple[tuple[int, ...], str, str] | None:
+    for a, b in zip(old, new, strict=False):
+        if a.shape[1:] == b.shape[1:] and value_of(a).dtype == value_of(b).dtype:
+            a, b = np.broadcast_arrays(a, b)
+            if (differs := provably_differ(a, b, not freedoms.unsigned_zeros)).any():
+                place = tuple(np.argwhere(differs)[0].tolist())
+                was, now = (scalar_texts(value_of(x)[(*place, ...)])[0] for x in (a, b))
+                return place, was, now
+    return None
+
+
+def first_change(
+    original: Module, stages: Sequence[Stage], inputs: Inputs, freedoms: Freedoms
+) -> Change | None:
+    """Stages that cannot be interpreted are passed over.
+
+    A pass may leave a result less determined than it was, which proves nothing by itself. But the
+    interpreter's reading of a stage is one that the target may take, so that must be allowed too.
+    """
+    first = _evaluate(original, inputs, freedoms)
+    if not first:
+        return None
+    readings = partial(_evaluate, freedoms=freedoms), _interpret
+    changes = (_first_change(original, first, stages, inputs, freedoms, reading) for reading in readings)
+    return next(filter(None, changes), None)
+
+
+def _first_change(
+    original: Module,
+    first: _Values,
+    stages: Sequence[Stage],
+    inputs: Inputs,
+    freedoms: Freedoms,
+    reading: Callable[[Module, Inputs], _Values | None],
+) -> Change | None:
+    before, last = Stage(INPUT, original), first
+    for stage in stages:
+        module = stage.module
+        if isinstance(module, str) or module.argument_shapes != original.argument_shapes:
+            continue
+        values = reading(module, inputs)
+        if not values:
+            continue
+        if final := _difference(first[_RESULT], values[_RESULT], freedoms):
+            shared = (
+                (name, _difference(last[name], new, freedoms)) for name, new in values.items() if name in last
+            )
+            name, found = next(((name, found) for name, found in shared if found), (_RESULT, final))
+            return Change(before, stage, module.entry.root.name or name if name == _RESULT else name, *found)
+        before, last = stage, values
+    return None

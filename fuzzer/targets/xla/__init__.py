@@ -1,0 +1,1 @@
+"""XLA as a target, reached through jaxlib."""

@@ -1,0 +1,1 @@
+"""The one path from a failure to a finding: confirm, reduce, blame, group and report."""
