@@ -1,6 +1,7 @@
 """Finds the modules in text as people save and paste it: logs, mail, Markdown, bug reports."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -75,9 +76,13 @@ def _without_own_prefix(text: str) -> str:
     return pattern.sub(_blank, text)
 
 
+def plain(text: str) -> str:
+    """The text with Unix line ends, and without the characters that copying slips in."""
+    return _INVISIBLE.sub("", _ODD_SPACE.sub(" ", _LINE_END.sub("\n", text)))
+
+
 def find_modules(text: str, source: str) -> list[Excerpt]:
-    text = _INVISIBLE.sub("", _ODD_SPACE.sub(" ", _LINE_END.sub("\n", text)))
-    text = _without_own_prefix(_PREFIX.sub(_blank, text))
+    text = _without_own_prefix(_PREFIX.sub(_blank, plain(text)))
     starts = [
         header.start()
         for header in _HEADER.finditer(text)
@@ -99,18 +104,25 @@ def find_modules(text: str, source: str) -> list[Excerpt]:
     return excerpts
 
 
+def chosen_index(labels: Sequence[str], source: str, number: int | None) -> int:
+    """Which of the labelled modules `--module` means: it counts from 1, or back from -1 for the last."""
+    count = len(labels)
+    if number is None:
+        if count > 1:
+            listed = ", ".join([*labels[:12], "..."] if count > 12 else labels)
+            raise UserError(
+                f"{source} holds {count} modules ({listed}); "
+                f"pick one with --module 1 to {count}, or --module -1 for the last"
+            )
+        return 0
+    if not 1 <= abs(number) <= count:
+        raise UserError(f"{source} has no module {number}; it holds {count}")
+    return number - 1 if number > 0 else count + number
+
+
 def choose_module(text: str, source: str, number: int | None = None) -> Excerpt:
-    """`number` counts from 1, or back from -1 for the last. It is needed if there are several."""
     found = find_modules(text, source)
-    if number is None and len(found) > 1:
-        lines = ", ".join(str(excerpt.line) for excerpt in found[:8]) + ", ..." * (len(found) > 8)
-        raise UserError(
-            f"{source} holds {len(found)} modules (at lines {lines}); "
-            f"pick one with --module 1 to {len(found)}, or --module -1 for the last"
-        )
-    if number is not None and not 1 <= abs(number) <= len(found):
-        raise UserError(f"{source} has no module {number}; it holds {len(found)}")
-    return found[number - 1 if number and number > 0 else number or 0]
+    return found[chosen_index([f"line {excerpt.line}" for excerpt in found], source, number)]
 
 
 def read_module(path: Path, number: int | None = None) -> Module:
