@@ -3,7 +3,6 @@
 import io
 import re
 import zipfile
-import zlib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -66,32 +65,40 @@ def _typed(x: Array, shape: Shape, name: str) -> Array:
     raise UserError(f"{name} holds {x.dtype} values that are not exactly {type_} values; save it as {stored}")
 
 
+def _member_names(held: Sequence[str], count: int, prefix: str) -> list[str]:
+    """The names that hold the arrays. `np.savez(file, *arguments)` calls them arr_0, arr_1 and so on."""
+    stems = [prefix, "arr_"] if prefix == "arg" else [prefix]
+    numbered = [name for name in held if re.fullmatch(rf"(?:{'|'.join(stems)})\d+", name)]
+    for stem in stems:
+        names = [f"{stem}{k}" for k in range(count)]
+        if sorted(numbered) == sorted(names):
+            return names
+    wanted = {0: "no arguments", 1: f"{prefix}0"}.get(count, f"{prefix}0 to {prefix}{count - 1}")
+    raise UserError(f"the .npz file must hold {wanted}; it holds {', '.join(held[:8]) or 'nothing'}")
+
+
+def _read_member(archive: zipfile.ZipFile, name: str, shape: Shape) -> Array:
+    member = archive.getinfo(f"{name}.npy")
+    if member.file_size > 16 * shape.size + 4096:
+        raise UserError(f"{name} in the .npz file is larger than a {shape}")
+    with archive.open(member) as stream:
+        x: Array = np.lib.format.read_array(stream)
+        # Only a read to the very end compares the member with its checksum.
+        if stream.read(1):
+            raise ValueError(f"{name} has more bytes than its header says")
+    return _typed(x.astype(x.dtype.newbyteorder("="), copy=False), shape, name)
+
+
 def from_npz(data: bytes, shapes: Sequence[Shape], prefix: str = "arg") -> list[Array]:
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
-            sizes = {info.filename.removesuffix(".npy"): info.file_size for info in archive.infolist()}
-            wanted = [f"{prefix}{k}" for k in range(len(shapes))]
-            if {name for name in sizes if re.fullmatch(rf"{prefix}\d+", name)} != set(wanted):
-                listed = ", ".join(wanted[:8]) + ", ..." * (len(wanted) > 8) or "no arguments"
-                raise UserError(
-                    f"the .npz file must hold {listed}; it holds {', '.join(list(sizes)[:8]) or 'nothing'}"
-                )
-            for name, shape in zip(wanted, shapes, strict=True):
-                if sizes[name] > 16 * shape.size + 4096:
-                    raise UserError(f"{name} in the .npz file is larger than a {shape}")
-            loaded = [np.lib.format.read_array(archive.open(f"{name}.npy")) for name in wanted]
-    except (
-        zipfile.BadZipFile,
-        zlib.error,
-        ValueError,
-        EOFError,
-        KeyError,
-        MemoryError,
-        RuntimeError,
-        OSError,
-    ) as error:
-        raise UserError(f"cannot read the inputs as an .npz file: {error}") from None
-    return [_typed(x, shape, name) for x, shape, name in zip(loaded, shapes, wanted, strict=True)]
+            held = [name.removesuffix(".npy") for name in archive.namelist()]
+            names = _member_names(held, len(shapes), prefix)
+            return [_read_member(archive, name, shape) for name, shape in zip(names, shapes, strict=True)]
+    except UserError:
+        raise
+    except Exception as error:  # damage can surface from zipfile, any decompressor, numpy or Python's parser
+        raise UserError(f"cannot read the inputs as an .npz file: {str(error)[:200]}") from None
 
 
 def to_text(x: Array) -> str:

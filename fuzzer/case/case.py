@@ -11,7 +11,7 @@ from compiler.errors import InvalidHloError, UserError
 from compiler.hlo import limits, pasted
 from compiler.hlo.ir import Module
 from compiler.hlo.printer import print_module
-from fuzzer.case import arrays
+from fuzzer.case import arrays, comments
 from fuzzer.case.files import write_atomically
 from fuzzer.case.inputs import Inputs
 from fuzzer.generate.inputs import choose_inputs
@@ -19,7 +19,6 @@ from fuzzer.targets.settings import Values, validated
 
 FORMAT = 1
 _INLINE_BYTES = 4096
-_FIELD = re.compile(r"^[ \t]*+//[ \t]*+hlofuzz[ \t]++([a-z0-9]++):[ \t]*+([^\n]*+)", re.M)
 _TARGET = re.compile(r"llvm(?::\d{1,3})?|xla|planted:[a-z0-9_,+-]{1,400}")
 
 
@@ -83,6 +82,8 @@ def _settings(text: str) -> Values:
 
 def _inputs(module: Module, fields: dict[str, str], sidecar: Callable[[], bytes | None]) -> Inputs | None:
     shapes, listed = module.argument_shapes, [name for name in fields if name.startswith("arg")]
+    if listed and "npz" in fields:
+        raise UserError("the comments give the inputs twice, as arrays and as an .npz file; keep one")
     if listed:
         if sorted(listed) != sorted(f"arg{k}" for k in range(len(shapes))):
             raise UserError(
@@ -100,6 +101,18 @@ def _inputs(module: Module, fields: dict[str, str], sidecar: Callable[[], bytes 
     return None if data is None else Inputs.single(arrays.from_npz(data, shapes))
 
 
+def _fields(text: str, source: str) -> dict[str, str]:
+    try:
+        fields = comments.read_fields(text)
+    except UserError as error:
+        raise InvalidHloError(f"{source}: {error}") from None
+    if (found := fields.get("format", str(FORMAT))) != str(FORMAT):
+        raise InvalidHloError(
+            f"{source}: the case has format {found[:20]}; this release reads format {FORMAT}"
+        )
+    return fields
+
+
 def parse_case(
     text: str,
     source: str,
@@ -107,24 +120,18 @@ def parse_case(
     number: int | None = None,
     with_inputs: bool = True,
 ) -> Case:
-    excerpt = pasted.choose_module(text, source, number)
-    # Our comments stand just before the module, after any earlier module's closing brace.
-    ours = re.split(r"(?m)^[ \t]*\}[ \t]*$", excerpt.preamble)[-1]
-    fields = {name: value.strip() for name, value in _FIELD.findall(ours)}
-    if fields and fields.get("format") != str(FORMAT):
-        found = fields.get("format", "unknown")
-        raise InvalidHloError(
-            f"{source}: the case has format {found[:20]}; this release reads format {FORMAT}"
-        )
-    module = excerpt.parse()
+    excerpts = pasted.find_modules(text, source)
+    index = pasted.chosen_index([f"line {excerpt.line}" for excerpt in excerpts], source, number)
+    fields = _fields(comments.text_around(excerpts, index), source)
+    module = excerpts[index].parse()
     try:
         if "target" in fields and not _TARGET.fullmatch(fields["target"]):
             raise UserError(
                 "a case names its target as llvm, llvm:RELEASE, xla or planted:NAME; give a path with "
                 "--target"
             )
-        if not re.fullmatch(r"-?[0-9]{1,30}", fields.get("seed", "0")):
-            raise UserError("the seed must be an integer")
+        if not re.fullmatch(r"[0-9]{1,30}", fields.get("seed", "0")):
+            raise UserError("the seed must be an integer, 0 or more")
         return Case(
             module,
             _inputs(module, fields, sidecar) if with_inputs else None,

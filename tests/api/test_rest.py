@@ -102,6 +102,14 @@ def test_an_upload_may_bring_its_inputs(client_with, sqlite_store):
     assert from_file(upload_of(claim(sqlite_store, Kind.UPLOAD))).inputs.row(0)[0].tolist() == [3, -4]
 
 
+def test_damaged_inputs_are_the_uploader_s_error(client_with):
+    npz = arrays.to_npz({"arg0": np.array([3, -4], np.int8)}).replace(b"(2,), }", b"(2,    ")
+    with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
+        archive.writestr("arg0.npy", npz[npz.index(b"\x93NUMPY") : npz.index(b"PK\1\2")])
+    answer = client_with().post(f"{API}/jobs", data={"case": SMALL}, files={"inputs": buffer.getvalue()})
+    assert answer.status_code == 422 and "cannot read the inputs" in answer.text
+
+
 @pytest.mark.parametrize(
     ("comment", "case", "target", "status", "message"),
     [

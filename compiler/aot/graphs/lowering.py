@@ -10,9 +10,9 @@ import tensorflow as tf
 from tensorflow.compiler.tf2xla import tf2xla_pb2
 
 from compiler.aot.graphs import nodes
-from compiler.aot.graphs.nodes import Message
 from compiler.aot.graphs.switches import without_switches
 from compiler.aot.graphs.variables import frozen
+from compiler.aot.messages import Message, read_message
 from compiler.aot.names import Names
 from compiler.errors import InvalidHloError, UnsupportedError, UserError
 from compiler.hlo.ir import Computation, Module
@@ -112,8 +112,8 @@ def lower_graph(
 ) -> tuple[Module, Names]:
     tf.get_logger().setLevel("ERROR")
     tf.config.set_visible_devices([], "GPU")  # it writes other HLO for those
-    graph = nodes.read_message(graph_file, tf.compat.v1.GraphDef())
-    config = nodes.read_message(config_file, tf2xla_pb2.Config())
+    graph = read_message(graph_file, tf.compat.v1.GraphDef())
+    config = read_message(config_file, tf2xla_pb2.Config())
     if not config.fetch:
         raise UserError(f"{config_file} has no fetch")
     if config.variable:

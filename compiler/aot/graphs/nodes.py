@@ -1,35 +1,13 @@
-"""Reads GraphDefs, and cuts them down to what lies between the feeds and the fetches."""
+"""Cuts GraphDefs down to what lies between the feeds and the fetches."""
 
 import difflib
 from collections.abc import Collection, Iterable, Mapping
-from pathlib import Path
 from typing import Any
 
 import tensorflow as tf
-from google.protobuf import message, text_format
 
+from compiler.aot.messages import Message
 from compiler.errors import UserError
-
-Message = Any  # of TensorFlow's protocol buffers, which come without types
-
-
-def read_message(path: Path, empty: Message) -> Message:
-    """Text or binary, whatever the file is called."""
-    try:
-        data = path.read_bytes()
-    except OSError as error:
-        raise UserError(f"{path}: {error.strerror}") from None
-    try:
-        return text_format.Parse(data.decode(), empty)
-    except UnicodeDecodeError:
-        as_text = "it is not UTF-8"
-    except text_format.ParseError as error:
-        as_text = ascii(str(error)[:200])[1:-1]
-    try:
-        empty.ParseFromString(data)
-    except message.DecodeError:
-        raise UserError(f"{path} is not a {empty.DESCRIPTOR.name}, in binary or as text: {as_text}") from None
-    return empty
 
 
 def node_name(edge: str) -> str:

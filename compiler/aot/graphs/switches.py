@@ -7,7 +7,8 @@ from graphlib import TopologicalSorter
 
 import tensorflow as tf
 
-from compiler.aot.graphs.nodes import Message, node_name, of_kind, tensor_name
+from compiler.aot.graphs.nodes import node_name, of_kind, tensor_name
+from compiler.aot.messages import Message
 from compiler.errors import UnsupportedError
 
 # The value that each predicate must have for a tensor to be computed.

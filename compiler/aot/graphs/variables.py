@@ -6,7 +6,8 @@ from typing import Any
 
 import tensorflow as tf
 
-from compiler.aot.graphs.nodes import Message, imported, node_name, of_kind, read_message
+from compiler.aot.graphs.nodes import imported, node_name, of_kind
+from compiler.aot.messages import Message, read_message
 from compiler.errors import UserError
 
 _VARIABLES = ("Variable", "VariableV2", "VarHandleOp")

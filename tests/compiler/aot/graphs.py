@@ -10,7 +10,7 @@ from pathlib import Path
 
 import tensorflow.compat.v1 as tf
 
-from compiler.aot.graphs.nodes import read_message
+from compiler.aot.messages import read_message
 from compiler.errors import UserError
 from fuzzer.cli.main import app
 from fuzzer.targets.registry import close_targets
