@@ -130,14 +130,18 @@ def upload_case(
     request: Request,
     response: Response,
     store: TheStore,
-    case: Annotated[UploadFile | str, File(description="A case, or any text with an HLO module in it.")],
+    case: Annotated[
+        UploadFile | str,
+        File(description="A case, HLO, StableHLO, or a zip of XLA's dumps."),
+    ],
     target: Annotated[str, Form(description="One of /targets. By default the case's own, or llvm.")] = "",
     inputs: Annotated[UploadFile | None, File(description="An .npz file with arg0, arg1 and so on.")] = None,
+    module: Annotated[int | None, Form(description="Which of several: 1 is the first, -1 the last.")] = None,
 ) -> Any:
     """Check a case, and if it fails, reduce it and file it under a finding."""
     request.app.state.uploads.take()
     data = case.encode(errors="replace") if isinstance(case, str) else case.file.read()
-    job = uploads.accept(store, data, target, inputs.file.read() if inputs else None)
+    job = uploads.accept(store, data, target, inputs.file.read() if inputs else None, module)
     response.headers["Location"] = f"{router.prefix}/jobs/{job.id}"
     return job
 

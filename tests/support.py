@@ -24,6 +24,8 @@ EXAMPLE = ROOT / "examples" / "wrong_lane.hlo"
 
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="the public corpus is not in ../shared")
 needs_xla = pytest.mark.skipif(not importlib.util.find_spec("jaxlib"), reason="jaxlib is not installed")
+NEWEST_JAX_PYTHON = os.environ.get("HLOFUZZ_NEWEST_JAX_PYTHON")
+needs_newest_xla = pytest.mark.skipif(not NEWEST_JAX_PYTHON, reason="HLOFUZZ_NEWEST_JAX_PYTHON is not set")
 needs_llvm19 = pytest.mark.skipif(not installs.release_folder(19), reason="LLVM 19 is not installed")
 needs_x86 = pytest.mark.skipif(cpus.HOST_ARCH != "x86_64", reason="the bug is in x86 code")
 needs_qemu = pytest.mark.skipif(

@@ -5,17 +5,18 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from compiler.errors import LimitError, UserError
-from compiler.hlo import pasted
 from compiler.hlo.verifier import require_runnable
-from fuzzer.case import arrays
-from fuzzer.case.case import Case, parse_case, serialize
+from fuzzer.case import arrays, forms
+from fuzzer.case.case import Case, case_of, serialize
 from fuzzer.case.inputs import Inputs
 from fuzzer.store.models import StoredJob
 from fuzzer.store.store import Store
 from fuzzer.targets.registry import PLANTED, installed_specs
 from fuzzer.targets.settings import require_listed
+from fuzzer.targets.stablehlo.converter import converter_for
 
 UPLOAD_BYTES = 1 << 20
+_UNPACKED_BYTES = 4 * UPLOAD_BYTES
 INSTRUCTIONS = 5000
 ARRAY_BYTES = 32 << 20  # all of a program's arrays together
 _SOURCE = "case"
@@ -41,10 +42,12 @@ def _require_small(case: Case) -> None:
         )
 
 
-def accept(store: Store, data: bytes, target: str = "", npz: bytes | None = None) -> StoredJob:
-    """Queues the case, or raises UserError. It is only parsed here, never run."""
-    text = pasted.decode(data, _SOURCE)
-    case = parse_case(text, _SOURCE, with_inputs=False)
+def accept(
+    store: Store, data: bytes, target: str = "", npz: bytes | None = None, number: int | None = None
+) -> StoredJob:
+    """Queues the case, or raises UserError. It is only read here, never run. A sandbox converts StableHLO."""
+    program = forms.read_program(data, _SOURCE, number, converter_for(None), _UNPACKED_BYTES)
+    case = case_of(program, with_inputs=False)
     _require_small(case)  # before any input is unpacked
     require_runnable(case.module)
     require_listed(case.settings or {}, {})
@@ -55,10 +58,10 @@ def accept(store: Store, data: bytes, target: str = "", npz: bytes | None = None
     if npz:
         case = replace(case, inputs=Inputs.single(arrays.from_npz(npz, case.module.argument_shapes)))
     else:
-        case = parse_case(text, _SOURCE)
+        case = case_of(program)
     file = serialize(case)
-    if len(file.text) + len(file.sidecar or b"") > 4 * UPLOAD_BYTES:
+    if len(file.text) + len(file.sidecar or b"") > _UNPACKED_BYTES:
         raise LimitError(
-            f"unpacked, an upload may take {4 * UPLOAD_BYTES >> 20} MiB; use `fuzz reduce` for more"
+            f"unpacked, an upload may take {_UNPACKED_BYTES >> 20} MiB; use `fuzz reduce` for more"
         )
     return store.add_upload(spec, file)

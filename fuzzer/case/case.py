@@ -3,21 +3,21 @@
 import hashlib
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from compiler.errors import InvalidHloError, UserError
-from compiler.hlo import limits, pasted
+from compiler.hlo import limits
 from compiler.hlo.ir import Module
 from compiler.hlo.printer import print_module
-from fuzzer.case import arrays, comments
+from fuzzer.case import arrays, comments, dumps, forms
 from fuzzer.case.files import write_atomically
 from fuzzer.case.inputs import Inputs
+from fuzzer.case.stablehlo import Converter, original_of
 from fuzzer.generate.inputs import choose_inputs
 from fuzzer.targets.settings import Values, validated
 
-FORMAT = 1
 _INLINE_BYTES = 4096
 _TARGET = re.compile(r"llvm(?::\d{1,3})?|xla|planted:[a-z0-9_,+-]{1,400}")
 
@@ -47,7 +47,11 @@ class CaseFile:
 
 def serialize(case: Case, inline: bool = False) -> CaseFile:
     """With `inline`, inputs of any size go in the comments."""
-    fields: dict[str, object] = {"format": FORMAT, "target": case.target, "version": case.version or None}
+    fields: dict[str, object] = {
+        "format": comments.FORMAT,
+        "target": case.target,
+        "version": case.version or None,
+    }
     fields |= {"settings": None if case.settings is None else json.dumps(case.settings), "seed": case.seed}
     values, sidecar = case.inputs.row(0) if case.inputs else [], None
     if sum(x.nbytes for x in values) > (limits.TEXT_BYTES // 16 if inline else _INLINE_BYTES):
@@ -55,9 +59,12 @@ def serialize(case: Case, inline: bool = False) -> CaseFile:
         fields["npz"] = f"sha256 {hashlib.sha256(sidecar).hexdigest()}"
     else:
         fields |= {f"arg{k}": arrays.to_text(x) for k, x in enumerate(values)}
+    hlo = print_module(case.module)
+    if original := original_of(case.module):
+        fields["stablehlo"] = comments.write_original(original, hlo)
     lines = [f"// {line}".rstrip() for note in case.notes for line in note.splitlines()]
     lines += [f"// hlofuzz {name}: {value}" for name, value in fields.items() if value is not None]
-    return CaseFile("\n".join([*lines, print_module(case.module)]), sidecar)
+    return CaseFile("\n".join([*lines, hlo]), sidecar)
 
 
 def sidecar_path(path: Path) -> Path:
@@ -80,7 +87,7 @@ def _settings(text: str) -> Values:
     return {name: validated(name, value) for name, value in given.items()}
 
 
-def _inputs(module: Module, fields: dict[str, str], sidecar: Callable[[], bytes | None]) -> Inputs | None:
+def _inputs(module: Module, fields: Mapping[str, str], sidecar: Callable[[], bytes | None]) -> Inputs | None:
     shapes, listed = module.argument_shapes, [name for name in fields if name.startswith("arg")]
     if listed and "npz" in fields:
         raise UserError("the comments give the inputs twice, as arrays and as an .npz file; keep one")
@@ -101,29 +108,10 @@ def _inputs(module: Module, fields: dict[str, str], sidecar: Callable[[], bytes 
     return None if data is None else Inputs.single(arrays.from_npz(data, shapes))
 
 
-def _fields(text: str, source: str) -> dict[str, str]:
-    try:
-        fields = comments.read_fields(text)
-    except UserError as error:
-        raise InvalidHloError(f"{source}: {error}") from None
-    if (found := fields.get("format", str(FORMAT))) != str(FORMAT):
-        raise InvalidHloError(
-            f"{source}: the case has format {found[:20]}; this release reads format {FORMAT}"
-        )
-    return fields
-
-
-def parse_case(
-    text: str,
-    source: str,
-    sidecar: Callable[[], bytes | None] = lambda: None,
-    number: int | None = None,
-    with_inputs: bool = True,
+def case_of(
+    program: forms.Program, sidecar: Callable[[], bytes | None] = lambda: None, with_inputs: bool = True
 ) -> Case:
-    excerpts = pasted.find_modules(text, source)
-    index = pasted.chosen_index([f"line {excerpt.line}" for excerpt in excerpts], source, number)
-    fields = _fields(comments.text_around(excerpts, index), source)
-    module = excerpts[index].parse()
+    module, fields = program.module, program.fields
     try:
         if "target" in fields and not _TARGET.fullmatch(fields["target"]):
             raise UserError(
@@ -141,23 +129,31 @@ def parse_case(
             int(fields["seed"]) if "seed" in fields else None,
         )
     except UserError as error:
-        raise InvalidHloError(f"{source}: {error}") from None
+        raise InvalidHloError(f"{program.source}: {error}") from None
+
+
+def parse_case(
+    text: str,
+    source: str,
+    sidecar: Callable[[], bytes | None] = lambda: None,
+    number: int | None = None,
+    with_inputs: bool = True,
+) -> Case:
+    return case_of(forms.program_in_text(text, source, number), sidecar, with_inputs)
 
 
 def from_file(file: CaseFile, source: str = "case.hlo") -> Case:
     return parse_case(file.text, source, lambda: file.sidecar)
 
 
-def load_case(path: Path, inputs: Path | None = None, number: int | None = None) -> Case:
-    """Inputs come from `inputs`, else from the comments, else from STEM.npz."""
-    text, beside = pasted.read_text(path), sidecar_path(path)
-    case = parse_case(
-        text,
-        str(path),
-        lambda: arrays.read_file(beside) if beside.is_file() else None,
-        number,
-        inputs is None,
-    )
+def load_case(
+    path: Path, inputs: Path | None = None, number: int | None = None, converter: Converter | None = None
+) -> Case:
+    """Reads a file, or a folder of dumps. Inputs come from `inputs`, else the comments, else STEM.npz."""
+    if path.is_dir():
+        path, number = dumps.chosen_file(path, number), None
+    program, beside = forms.read_file(path, number, converter), sidecar_path(path)
+    case = case_of(program, lambda: arrays.read_file(beside) if beside.is_file() else None, inputs is None)
     return with_inputs_from(case, inputs)
 
 

@@ -5,12 +5,15 @@ inputs, or on another target, than its author intended.
 """
 
 import difflib
+import hashlib
+import json
 import re
 from collections.abc import Iterator, Sequence
 
-from compiler.errors import UserError
+from compiler.errors import InvalidHloError, UserError
 from compiler.hlo.pasted import Excerpt
 
+FORMAT = 1
 _NAMES = ("format", "target", "version", "settings", "seed", "npz", "stablehlo")
 _ARGUMENT = re.compile(r"arg(?:0|[1-9][0-9]{0,8})")
 # Loose on purpose, so that it also finds lines that are written wrongly.
@@ -19,6 +22,7 @@ _LINE = re.compile(
     r"(?P<name>\w{1,40}+)[ \t]*+(?P<separator>[:=]?)[ \t]*+(?P<value>[^\n]*+)",
     re.I | re.M,
 )
+_ENTRY = re.compile(r"^[ \t]*+ENTRY (?s:.*?)^[ \t]*+\}", re.M)
 _LAST_BRACE = re.compile(r"(?s:.*)^(?![ \t]*+//)[^\n]*\}[ \t]*+$", re.M)
 
 
@@ -58,12 +62,40 @@ def _fields(text: str) -> Iterator[tuple[str, str]]:
         yield name, line["value"].strip()
 
 
-def read_fields(text: str) -> dict[str, str]:
+def read_fields(text: str, source: str) -> dict[str, str]:
     """Each field's value, wherever in the text its line stands."""
     fields: dict[str, str] = {}
-    for name, value in _fields(text):
-        if fields.setdefault(name, value) != value:
-            raise UserError(
-                f"`// hlofuzz {name}:` is given twice, as `{fields[name][:40]}` and `{value[:40]}`; keep one"
-            )
+    try:
+        for name, value in _fields(text):
+            if (first := fields.setdefault(name, value)) != value:
+                raise UserError(f"{name} is given twice, as `{first[:40]}` and `{value[:40]}`; keep one")
+            if name == "format" and value != str(FORMAT):
+                raise UserError(f"the case has format {value[:20]}; this release reads format {FORMAT}")
+    except UserError as error:
+        raise InvalidHloError(f"{source}: {error}") from None
     return fields
+
+
+def _digest(hlo: str) -> str:
+    """Of a printed module, whatever pasting does to its spaces or puts after it."""
+    end = entry.end() if (entry := _ENTRY.search(hlo)) else len(hlo)
+    return hashlib.sha256("".join(hlo[:end].split()).encode()).hexdigest()[:16]
+
+
+def write_original(stablehlo: str, hlo: str) -> str:
+    """The `stablehlo` field: the text on one line, and a hash that ties it to the HLO below it."""
+    # Escaped, so that a FileCheck line in the text is not taken for the start of the module.
+    return f"{_digest(hlo)} " + json.dumps(stablehlo).replace("HloModule", r"\u0048loModule")
+
+
+def read_original(field: str, hlo: str, source: str) -> str:
+    digest, _, quoted = field.partition(" ")
+    try:
+        if digest == _digest(hlo) and quoted.startswith('"'):
+            return str(json.loads(quoted))
+    except ValueError:
+        pass
+    raise InvalidHloError(
+        f"{source}: the `// hlofuzz stablehlo:` line no longer belongs to this module, since one of them "
+        "has been edited; delete the line to run the HLO alone"
+    )

@@ -15,12 +15,21 @@ if TYPE_CHECKING:
     from fuzzer.targets.target import Target
 
 
-def _each_file(files: list[Path], handle: Callable[[Path], int], json: bool) -> None:
-    """A bad file does not stop the rest, and the highest status wins."""
-    status = 0
-    for path in files:
+def _each_file(files: list[Path], module: int | None, handle: Callable[[Path], int], json: bool) -> None:
+    """A bad file does not stop the rest, and the highest status wins.
+
+    A folder of dumps stands for all its programs, unless `module` picks one.
+    """
+    from fuzzer.case import dumps
+
+    status, pending = 0, files[::-1]
+    while pending:
+        path = pending.pop()
         try:
-            status = max(status, handle(path))
+            if path.is_dir() and module is None:
+                pending += reversed(dumps.program_files(path))
+            else:
+                status = max(status, handle(path))
         except (UserError, MemoryError) as error:
             status, message = 2, str(error) or "out of memory"
             verdict = "unsupported" if isinstance(error, UnsupportedError | MemoryError) else "invalid"
@@ -48,12 +57,15 @@ def eval_(
     from fuzzer.case.files import write_atomically
     from fuzzer.check.evaluate import evaluate
     from fuzzer.targets.registry import open_target
+    from fuzzer.targets.stablehlo.converter import converter_for
 
     chosen = None if target == "reference" else open_target(target)
     written: set[Path] = set()
 
     def handle(path: Path) -> int:
-        arguments, outcome = evaluate(load_case(path, inputs, module), chosen, pins, seed)
+        arguments, outcome = evaluate(
+            load_case(path, inputs, module, converter_for(target)), chosen, pins, seed
+        )
         if outcome.detail:
             display.complain(f"{path}: {outcome.ending.value}: {outcome.detail}")
             return 1
@@ -71,10 +83,10 @@ def eval_(
         elif json:
             display.print_json({"file": str(path), **{name: arrays.to_text(x) for name, x in named.items()}})
         else:
-            print(*[f"{path}:"] * (len(files) > 1), *map(literal.display, named.values()), sep="\n")
+            print(*[f"{path}:"] * (files != [path]), *map(literal.display, named.values()), sep="\n")
         return 0
 
-    _each_file(files, handle, json)
+    _each_file(files, module, handle, json)
 
 
 def _print_summary(path: Path, target: "Target", summary: "Summary") -> None:
@@ -116,13 +128,14 @@ def check(
     from fuzzer.case.case import load_case
     from fuzzer.check.check import check_case, settings_for
     from fuzzer.targets.registry import open_target
+    from fuzzer.targets.stablehlo.converter import converter_for
 
     reference = open_target(baseline) if baseline else None
     if target:
         open_target(target).resolve(pins)
 
     def handle(path: Path) -> int:
-        case = load_case(path, inputs, module).reseeded(seed)
+        case = load_case(path, inputs, module, converter_for(target)).reseeded(seed)
         chosen = open_target(target or case.target or "llvm")
         summary = check_case(chosen, case, settings_for(chosen, case, pins, sweep), reference)
         worst = summary.worst
@@ -151,4 +164,4 @@ def check(
             _print_summary(path, chosen, summary)
         return worst.verdict.exit_status
 
-    _each_file(files, handle, json)
+    _each_file(files, module, handle, json)

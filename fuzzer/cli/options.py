@@ -15,8 +15,8 @@ from compiler.errors import UserError
 DEFAULT_DB = "sqlite:///hlofuzz.db"
 _TARGETS = "llvm, llvm:RELEASE, llvm:DIR, xla, xla:PYTHON or planted:NAME"
 
-File = Annotated[Path, Argument(help="An HLO file, a case, or text with a module in it.")]
-Files = Annotated[list[Path], Argument(help="HLO files, cases, or text with a module in it.")]
+File = Annotated[Path, Argument(help="HLO, StableHLO, a case, or a folder of XLA's dumps.")]
+Files = Annotated[list[Path], Argument(help="HLO, StableHLO, cases, or folders of XLA's dumps.")]
 TargetName = Annotated[
     str | None, Option("--target", help=f"{_TARGETS}. By default the case's own, or llvm.")
 ]

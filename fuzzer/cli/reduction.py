@@ -66,9 +66,10 @@ def reduce(
     from fuzzer.campaign.workers import usable_cores
     from fuzzer.case.case import load_case
     from fuzzer.targets.registry import open_target
+    from fuzzer.targets.stablehlo.converter import converter_for
     from fuzzer.triage.session import Session
 
-    case = load_case(file, inputs, module).reseeded(seed)
+    case = load_case(file, inputs, module, converter_for(target)).reseeded(seed)
     output, stop = output or file.with_name(f"{file.stem}.reduced.hlo"), Event()
     with display.progress_line() as show:
         session = Session(case, file, output, inputs, jobs or min(usable_cores(), 8), show, stop.is_set)
@@ -134,8 +135,9 @@ def blame(
     from fuzzer.targets.llvm.blame import blame as find_culprit
     from fuzzer.targets.registry import open_target
     from fuzzer.targets.settings import describe
+    from fuzzer.targets.stablehlo.converter import converter_for
 
-    case = load_case(file, inputs, module).reseeded(seed)
+    case = load_case(file, inputs, module, converter_for(target[0] if target else None)).reseeded(seed)
     targets = [open_target(spec) for spec in target or [case.target or "llvm"]]
     results = [(each, search(each, case, pins).worst) for each in targets] if len(targets) > 1 else []
     failing = [pair for pair in results if pair[1].verdict.is_failure]

@@ -19,6 +19,7 @@ from fuzzer.targets.llvm.target import LlvmTarget
 from fuzzer.targets.registry import open_target
 from fuzzer.targets.replay import Change, Stage
 from fuzzer.targets.settings import Values
+from fuzzer.targets.stablehlo.converter import converter_for
 from fuzzer.targets.target import Target, Trial
 from fuzzer.targets.xla import blame as xla
 from fuzzer.targets.xla.target import XlaTarget
@@ -85,7 +86,7 @@ def load(
 ) -> Recording:
     trace = path / traces.COMPILATION if path.is_dir() else path
     if not path.is_dir() and path.suffix != ".pb":
-        case = load_case(path, inputs, number).reseeded(seed)
+        case = load_case(path, inputs, number, converter_for(target)).reseeded(seed)
         return record(open_target(target or case.target or "llvm"), case, pins)
     stages = (
         traces.read_stages(trace)

@@ -7,11 +7,12 @@ import pytest
 from fuzzer.campaign.tasks import Subject, study
 from fuzzer.case import arrays
 from fuzzer.case.case import from_file, parse_case
+from fuzzer.case.stablehlo import original_of
 from fuzzer.store.jobs import Reach, upload_of
 from fuzzer.store.models import Kind
 from fuzzer.store.store import diagnosis_of
 from tests.fuzzer.store.fixtures import PLANTED, examined, file, reduced
-from tests.support import EXAMPLE
+from tests.support import EXAMPLE, ROOT, needs_xla
 
 API = "/api/v1"
 SMALL = "HloModule m\nENTRY main {\n  ROOT x = s8[2] parameter(0)\n}\n"
@@ -100,6 +101,13 @@ def test_an_upload_may_bring_its_inputs(client_with, sqlite_store):
     npz = arrays.to_npz({"arg0": np.array([3, -4], np.int8)})
     client_with().post(f"{API}/jobs", data={"case": SMALL}, files={"inputs": npz}).raise_for_status()
     assert from_file(upload_of(claim(sqlite_store, Kind.UPLOAD))).inputs.row(0)[0].tolist() == [3, -4]
+
+
+@needs_xla
+def test_an_upload_may_be_stablehlo(client_with, sqlite_store):
+    export = (ROOT / "tests/fuzzer/case/forms/triple_plus_one.export").read_bytes()
+    client_with().post(f"{API}/jobs", files={"case": export}).raise_for_status()
+    assert "stablehlo.multiply" in original_of(from_file(upload_of(claim(sqlite_store, Kind.UPLOAD))).module)
 
 
 def test_damaged_inputs_are_the_uploader_s_error(client_with):

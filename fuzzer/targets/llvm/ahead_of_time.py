@@ -10,6 +10,7 @@ from fuzzer.case.case import Case, load_case
 from fuzzer.case.files import write_together
 from fuzzer.targets.llvm.stages import Compilation, Log
 from fuzzer.targets.settings import Values
+from fuzzer.targets.stablehlo.converter import converter_for
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ class Source:
 
     def load(self, log: Log | None) -> tuple[Case, Names]:
         if self.file:
-            case = load_case(self.file, None, self.module)
+            case = load_case(self.file, None, self.module, converter_for(None))
             return case, Names.of(case.module)
         from compiler.aot.graphs.lowering import lower_graph
 

@@ -1,4 +1,4 @@
-"""Inside the sandbox: compiles HLO text with XLA:CPU and runs it.
+"""Inside the sandbox: compiles HLO or StableHLO text with XLA:CPU and runs it.
 
 This may run on another Python, and needs only jax, from 0.4.30 on. Exported reproducers include it.
 """
@@ -19,7 +19,7 @@ Enter = Callable[[str, float], None]
 Buffer = tuple[str, tuple[int, ...], bytes]  # dtype, dimensions, contents
 
 
-def _find(name: str) -> Any:
+def find_in_jaxlib(name: str) -> Any:
     """jaxlib has moved these between its modules from release to release."""
     for module in ("_hlo", "_jax", "xla_extension", "xla_client"):
         try:
@@ -41,9 +41,12 @@ class Driver:
         jax.config.update("jax_enable_x64", True)
         jax.config.update("jax_cpu_enable_async_dispatch", False)
         self._backends = importlib.import_module("jax._src.xla_bridge")
-        self._parse, self._computation = _find("hlo_module_from_text"), _find("XlaComputation")
-        self._to_mlir = _find("mlir").xla_computation_to_mlir_module
-        self._options = _find("CompileOptions")
+        self._parse, self._computation = (
+            find_in_jaxlib("hlo_module_from_text"),
+            find_in_jaxlib("XlaComputation"),
+        )
+        self._to_mlir = find_in_jaxlib("mlir").xla_computation_to_mlir_module
+        self._options = find_in_jaxlib("CompileOptions")
         try:
             self._hooks: Any = importlib.import_module("jax.extend.xla")
         except ImportError:
@@ -67,9 +70,13 @@ class Driver:
             self._hooks.register_hlo_module_transformation(
                 lambda _: self._replacement, name="hlofuzz", stage=stage
             )
-        module = self._to_mlir(self._computation(self._parse(text).as_serialized_hlo_module_proto()))
+        module = text
+        if text.startswith("HloModule"):  # anything else is StableHLO already
+            module = self._to_mlir(self._computation(self._parse(text).as_serialized_hlo_module_proto()))
         if hasattr(client, "compile_and_load"):
-            return client.compile_and_load(module, _find("DeviceList")(tuple(client.devices()[:1])), options)
+            return client.compile_and_load(
+                module, find_in_jaxlib("DeviceList")(tuple(client.devices()[:1])), options
+            )
         return client.compile(module, options)
 
     def run(

@@ -11,6 +11,7 @@ from compiler.hlo.printer import print_module
 from compiler.hlo.rewrite import inline, rewrite_module
 from compiler.hlo.types import Array
 from compiler.passes import op_expander
+from fuzzer.case.stablehlo import original_of
 from fuzzer.targets.settings import Settings
 from fuzzer.targets.xla.modes import MODES, YNN_FUSIONS
 
@@ -100,6 +101,9 @@ def signature_only(module: Module) -> Module:
 
 def texts(module: Module, settings: Settings, can_replace: bool) -> tuple[str, str | None]:
     """What jaxlib is asked to compile; and for a module that XLA has optimized, what then replaces that."""
+    is_as_written = not (settings.xla.hide_constants or settings.xla.donate)
+    if is_as_written and (original := original_of(module)) and _flat_signature(module) is module:
+        return original, None
     if module.is_scheduled and can_replace and _flat_signature(module) is module:
         return program_text(signature_only(module)), print_module(module)
     return program_text(module, settings.xla.hide_constants, settings.xla.donate), None

@@ -47,7 +47,7 @@ class XlaTarget(Target):
     component = name = "xla"
 
     def __init__(self, spec: str, python: str = sys.executable) -> None:
-        self.spec = spec
+        self.spec, self.python = spec, python
         self.sandbox = Sandbox(str(DRIVER), (), _MEMORY, python)
         self._logging = Sandbox(str(DRIVER), (), _MEMORY, python, _LOG_PASSES)
         self.takes = lru_cache(maxsize=None)(self._probe_option)

@@ -1,0 +1,1 @@
+"""Has jaxlib convert StableHLO to HLO, in a sandbox."""
