@@ -16,7 +16,7 @@ from compiler.hlo.types import TYPES
 from fuzzer.campaign.plan import program_seed
 from fuzzer.case.case import serialize, write_files
 from fuzzer.check.check import Result, confirm, judge
-from fuzzer.generate.policy import Aim
+from fuzzer.generate.profile import EVEN
 from fuzzer.generate.program import generate
 from fuzzer.targets.llvm.blame import blame
 from fuzzer.targets.llvm.target import LlvmTarget
@@ -47,7 +47,7 @@ def main() -> int:
             pins = {"fast_math": rng.choice(("off", "off", "off", "contract", "reassoc", "fast"))}
             shared = target.variants(rng, pins)[0]
         seed = program_seed(arguments.seed, number)
-        program = generate(seed, replace(target.scope(shared), aim=Aim.EVERYTHING))
+        program = generate(seed, replace(target.scope(shared), profile=EVEN))
         module, expectation = program.module, program.expectation
         seen.update(name for i in module.all_instructions() for name in (i.opcode, i.type.name))
         counts[f"fast_math={shared.style.fast_math}"] += 1

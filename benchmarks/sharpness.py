@@ -9,17 +9,21 @@ from benchmarks.measure import SHARED, sections
 from compiler.hlo.types import F32, F64, PRED, type_of
 from compiler.interpreter.conversion import convert, widen
 from fuzzer.case.case import load_case
-from fuzzer.generate.policy import Aim, Scope
+from fuzzer.generate.policy import Scope
 from fuzzer.generate.program import generate
 from fuzzer.oracle.allowed import value_of
-from fuzzer.oracle.freedoms import FAST_MATH, STRICT, XLA
+from fuzzer.oracle.freedoms import STRICT
 from fuzzer.oracle.judge import Counts, expect
+from fuzzer.targets.llvm.freedoms import FAST_MATH
+from fuzzer.targets.llvm.profile import PROFILE as LLVM_PROFILE
+from fuzzer.targets.xla.freedoms import XLA
+from fuzzer.targets.xla.profile import PROFILE as XLA_PROFILE
 
 
 def hunts() -> None:
     """The float result elements of generated programs."""
-    scopes = {f"fast_math={name}": Scope(Aim.LLVM, freedoms) for name, freedoms in FAST_MATH.items()}
-    for name, scope in {**scopes, "XLA": Scope(Aim.XLA, XLA)}.items():
+    scopes = {f"fast_math={name}": Scope(LLVM_PROFILE, freedoms) for name, freedoms in FAST_MATH.items()}
+    for name, scope in {**scopes, "XLA": Scope(XLA_PROFILE, XLA)}.items():
         results = (x for seed in range(600) for x in generate(seed, scope).expectation.results)
         counts = Counts.of([x for x in results if type_of(value_of(x)).is_inexact])
         print(name, *(f"{count / sum(counts):.1%} {state}" for state, count in counts._asdict().items()))

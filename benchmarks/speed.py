@@ -24,12 +24,16 @@ from fuzzer.campaign.plan import Batch, Quarry, plan
 from fuzzer.campaign.scheduler import BATCH
 from fuzzer.case.case import Case, load_case
 from fuzzer.check.check import check
-from fuzzer.generate.policy import Aim, Scope
+from fuzzer.generate.policy import Scope
 from fuzzer.generate.program import generate
-from fuzzer.oracle.freedoms import FAST_MATH, STRICT, XLA
+from fuzzer.oracle.freedoms import STRICT
 from fuzzer.oracle.judge import expect
+from fuzzer.targets.llvm.freedoms import FAST_MATH
+from fuzzer.targets.llvm.profile import PROFILE as LLVM_PROFILE
 from fuzzer.targets.registry import open_target
 from fuzzer.targets.target import Target, Trial
+from fuzzer.targets.xla.freedoms import XLA
+from fuzzer.targets.xla.profile import PROFILE as XLA_PROFILE
 
 
 def hunting() -> None:
@@ -187,12 +191,12 @@ def interpreting() -> None:
 
 
 def oracle() -> None:
-    for name, aim, freedoms in (
-        ("strict", Aim.LLVM, STRICT),
-        ("fast-math", Aim.LLVM, FAST_MATH["fast"]),
-        ("XLA", Aim.XLA, XLA),
+    for name, profile, freedoms in (
+        ("strict", LLVM_PROFILE, STRICT),
+        ("fast-math", LLVM_PROFILE, FAST_MATH["fast"]),
+        ("XLA", XLA_PROFILE, XLA),
     ):
-        programs = [generate(seed, Scope(aim, freedoms)) for seed in range(300)]
+        programs = [generate(seed, Scope(profile, freedoms)) for seed in range(300)]
         runs = [(p.module, p.expectation.inputs) for p in programs if p.expectation.inputs.count]
         plain = sum(cpu_time(lambda m=m, x=x: Interpreter().run(m, x.arrays, x.count)) for m, x in runs)
         judged = sum(cpu_time(partial(expect, m, x, freedoms)) for m, x in runs)

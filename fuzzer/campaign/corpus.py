@@ -15,7 +15,7 @@ from compiler.hlo.printer import print_module
 from compiler.hlo.rewrite import rewrite_module
 from compiler.hlo.shape import Shape
 from compiler.hlo.verifier import require_runnable, verify
-from fuzzer.reduce import shapes
+from fuzzer.generate.reshaping import capping
 
 _SUFFIXES = (".hlo", ".txt", ".log")
 _PIECES = 200  # from one module
@@ -75,7 +75,7 @@ def _small(piece: Module) -> Module | None:
     piece = rewrite_module(piece, _bare)
     for cap in _CAPS:
         with suppress(UserError, LookupError, ValueError):  # the graph cannot follow the change
-            smaller = shapes.capped(piece, cap)
+            smaller = capping(cap).module(piece)
             if all(leaf.size <= _ELEMENTS for i in smaller.all_instructions() for leaf in i.shape.leaves()):
                 verify(smaller)
                 require_runnable(smaller)

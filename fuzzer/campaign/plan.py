@@ -7,7 +7,7 @@ from random import Random
 from typing import NamedTuple
 
 from compiler.hlo.parser import parse
-from fuzzer.generate.policy import Aim
+from fuzzer.generate.profile import EVEN
 from fuzzer.generate.program import Program, generate, splice
 from fuzzer.targets.registry import open_target
 from fuzzer.targets.settings import LLVM_ONLY, XLA_ONLY, Values
@@ -26,14 +26,14 @@ class Quarry:
     target: str
     pins: Values = field(default_factory=dict)
     baseline: str | None = None
-    aim: Aim | None = None  # in place of the target's own
+    all_ops: bool = False  # use the even profile in place of the target's own
 
     @staticmethod
-    def checked(spec: str, pins: Values, baseline: str | None = None, aim: Aim | None = None) -> "Quarry":
+    def checked(spec: str, pins: Values, baseline: str | None = None, all_ops: bool = False) -> "Quarry":
         """Raises UserError now for whatever would stop a worker later."""
         target = open_target(spec)
         target.require_runnable(target.resolve(pins))
-        return Quarry(target.spec, pins, baseline and open_target(baseline).spec, aim)
+        return Quarry(target.spec, pins, baseline and open_target(baseline).spec, all_ops)
 
 
 def share_out(pins: Values, specs: Sequence[str]) -> list[Values]:
@@ -67,7 +67,7 @@ def plan(target: Target, batch: Batch) -> Iterator[list[Planned]]:
     rng, pins = Random(f"{batch.seed} {batch.first}"), batch.quarry.pins
     variants = target.variants(rng, pins)
     scope = target.scope(variants[0])
-    scope = replace(scope, aim=batch.quarry.aim or scope.aim)
+    scope = replace(scope, profile=EVEN) if batch.quarry.all_ops else scope
 
     pieces = [parse(text) for text in batch.pieces]
 

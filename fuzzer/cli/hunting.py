@@ -72,13 +72,12 @@ def run(
     from fuzzer.campaign.hunt import Hunt
     from fuzzer.campaign.plan import Quarry, share_out
     from fuzzer.campaign.workers import open_workers
-    from fuzzer.generate.policy import Aim
     from fuzzer.store.store import Store, summary
 
     seconds = o.seconds_from(time) if time else 60 if programs is None and not cpu_time else math.inf
-    specs, aim = target or ["llvm"], Aim.EVERYTHING if all_ops else None
+    specs = target or ["llvm"]
     quarries = [
-        Quarry.checked(spec, own, baseline, aim)
+        Quarry.checked(spec, own, baseline, all_ops)
         for spec, own in zip(specs, share_out(pins, specs), strict=True)
     ]
     hunt = Hunt(
@@ -153,14 +152,14 @@ def gen(
     from fuzzer.campaign.corpus import pieces_for, read_corpus
     from fuzzer.campaign.plan import program_seed
     from fuzzer.case.case import Case, serialize, write_files
-    from fuzzer.generate.policy import Aim
+    from fuzzer.generate.profile import EVEN
     from fuzzer.generate.program import generate, splice
     from fuzzer.targets.registry import open_target
     from fuzzer.targets.settings import Settings
 
     first = secrets.randbits(31) if seed is None else seed
     scope = open_target(target).scope(Settings().updated(pins))
-    scope = replace(scope, aim=Aim.EVERYTHING) if all_ops else scope
+    scope = replace(scope, profile=EVEN) if all_ops else scope
     texts, parsed = read_corpus(corpus, display.note) if corpus else [], cache(parse)
     for number in range(count):
         pieces = [parsed(text) for text in pieces_for(texts, first, number)]

@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from random import Random
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,26 +23,25 @@ _ATTEMPTS = 4  # for each instruction wanted
 _TABLE = 512  # the most elements in a constant that is not a pattern
 _MOST_UNDETERMINED = 0.15
 _MOST_OPERATIONS = 1 << 22  # in one instruction
+Builder = Callable[["Draft", Instruction], Instruction | None]
 
 
-@dataclass(frozen=True)
-class Move:
+class Move(NamedTuple):
     """One way to build on a value. `build` gives None if it finds that it cannot."""
 
-    build: Callable[["Draft", Instruction], Instruction | None]
+    build: Builder
     kinds: Kind
     rank: int  # the least that the value must have
     scalar: bool  # it works within a scalar computation
 
 
 MOVES: dict[str, Move] = {}
-Build = Callable[["Draft", Instruction], Instruction | None]
 
 
-def move(kinds: Kind = Kind.ANY, rank: int = 0, scalar: bool = False) -> Callable[[Build], Build]:
-    """Register a move under the function's name, which `policy.py` gives a weight."""
+def move(kinds: Kind = Kind.ANY, rank: int = 0, scalar: bool = False) -> Callable[[Builder], Builder]:
+    """Register a move under the function's name, by which a profile gives it a weight."""
 
-    def register(build: Build) -> Build:
+    def register(build: Builder) -> Builder:
         MOVES[build.__name__.rstrip("_")] = Move(build, kinds, rank, scalar)
         return build
 
@@ -51,16 +50,16 @@ def move(kinds: Kind = Kind.ANY, rank: int = 0, scalar: bool = False) -> Callabl
 
 class Draft:
     def __init__(self, rng: Random, policy: Policy, outer: "Draft | None" = None) -> None:
-        self.rng, self.policy, self.outer = rng, policy, outer
-        self.count = len(policy.integer_rows)
+        self.rng, self.policy, self.profile, self.outer = rng, policy, policy.scope.profile, outer
+        self.count = len(policy.integer_flavours)
         self.bits: np.random.PCG64 = outer.bits if outer else np.random.PCG64(rng.getrandbits(64))
         self.oracle = Oracle(policy.scope.freedoms, self.count, _STEPS)
         self.values: dict[Instruction, Value] = {}
         self.arguments: dict[Instruction, Array] = {}
         self.pool: list[Instruction] = []  # what later instructions may use
-        self.ends: list[Instruction] = []  # what none does yet
+        self.ends: list[Instruction] = []  # the values that nothing uses yet
         self.kept: set[Instruction] = set()
-        self._menus: dict[tuple[Kind, int, bool], dict[str, float]] = outer._menus if outer else {}
+        self._usable: dict[tuple[Kind, int, bool], dict[str, float]] = outer._usable if outer else {}
 
     def chance(self, probability: float) -> bool:
         return self.rng.random() < probability
@@ -77,16 +76,13 @@ class Draft:
     def index_type(self) -> ElementType:
         return self.type(Kind.INTEGER, lambda t: t.bits >= 8) or TYPES["s32"]
 
-    def _array(self, shape: Shape, flavour: Flavour | None = None) -> Array:
-        rows = self.policy.float_rows if shape.type.is_inexact else self.policy.integer_rows
-        return draw(
-            self.bits, shape.type, shape.dims, [self.rng.choice(rows) if flavour is None else flavour]
-        )[0, ...]
+    def _flavours(self, type_: ElementType) -> tuple[Flavour, ...]:
+        return self.policy.float_flavours if type_.is_inexact else self.policy.integer_flavours
 
-    def _levelled(self, data: Array) -> Array:
-        """Among many random elements, a test hardly ever holds nowhere, everywhere or just once."""
+    def _make_uniform(self, data: Array) -> Array:
+        """Fill the last inputs with one value. On random ones, a test rarely holds everywhere or once."""
         size = data[0].size
-        for row in data[self.count - self.policy.level_rows :].reshape(-1, size) if size > 1 else ():
+        for row in data[self.count - self.policy.uniform_inputs :].reshape(-1, size) if size > 1 else ():
             odd, row[:] = row[-1], row[0]
             if self.chance(0.5):
                 row[self.rng.choice((0, -1, self.rng.randrange(size), self.rng.randrange(size)))] = odd
@@ -99,8 +95,7 @@ class Draft:
         if self.outer or (self.chance(self.policy.constant_arguments) and shape.size <= _TABLE):
             return self.constant(shape) if data is None else b.constant(data[0, ...])
         if data is None:
-            rows = self.policy.float_rows if shape.type.is_inexact else self.policy.integer_rows
-            data = self._levelled(draw(self.bits, shape.type, shape.dims, rows))
+            data = self._make_uniform(draw(self.bits, shape.type, shape.dims, self._flavours(shape.type)))
         parameter = b.parameter(len(self.arguments), shape)
         self.arguments[parameter], self.values[parameter] = data, self.oracle.admit(data)
         return parameter
@@ -117,8 +112,10 @@ class Draft:
         form = weighted(self.rng, self.policy.constants)
         if data is None:
             flavour = self.rng.choice((Flavour.SMALL, Flavour.SMALL, None))
-            flavour = Flavour.EDGES if shape.type.is_integer and self.chance(0.3) else flavour
-            data = self._array(shape.with_dims([min(max(shape.size, 2), _TABLE)]), flavour)
+            if shape.type.is_integer and self.chance(self.profile.edge_constant):
+                flavour = Flavour.EDGES
+            flavour = self.rng.choice(self._flavours(shape.type)) if flavour is None else flavour
+            data = draw(self.bits, shape.type, (min(max(shape.size, 2), _TABLE),), [flavour])
             # Only exact values are the same on every machine.
             if form == "observed" and like and like.shape.size and is_plain(seen := self.value(like)):
                 data = seen[self.rng.randrange(len(seen))].reshape(-1)
@@ -137,7 +134,7 @@ class Draft:
     def partner(self, x: Instruction, shape: Shape | None = None) -> Instruction:
         """Another operand to go with `x`, by default of its shape."""
         shape = shape or x.shape
-        source = weighted(self.rng, self.policy.partners)
+        source = weighted(self.rng, self.policy.operand_sources)
         if source == "relative":
             near = [x, *x.operands, *x.operands, *(y for operand in x.operands for y in operand.operands)]
             if found := [y for y in near if y.shape == shape]:
@@ -145,11 +142,11 @@ class Draft:
         if source in ("relative", "any"):
             found = [y for y in self.pool if y is not x and y.dims in (shape.dims, ())]
             same = [y for y in found if y.type is shape.type]
-            if found:
-                return self.fit(self.rng.choice(same if same and self.chance(0.7) else found), shape)
+            if found := same if same and self.chance(self.profile.same_type_operand) else found:
+                return self.fit(self.rng.choice(found), shape)
         if source == "constant":
             return self.constant(shape, x if x.type is shape.type else None)
-        if shape.dims and self.chance(0.2):  # the same along some axes
+        if shape.dims and self.chance(self.profile.broadcast_operand):
             axes = [axis for axis in range(shape.rank) if self.chance(0.4)]
             return b.broadcast(self.argument(shape.with_dims(shape.dims[a] for a in axes)), shape.dims, axes)
         return self.argument(shape)
@@ -171,34 +168,28 @@ class Draft:
     def predicate(self, x: Instruction) -> Instruction:
         """A mask of the dimensions of `x`."""
         same = [y for y in self.pool if y.dims == x.dims]
-        y = self.rng.choice(same) if same and self.chance(0.4) else x
+        y = self.rng.choice(same) if same and self.chance(self.profile.compare_other) else x
         if y.type is PRED:
             return y
         directions = ("EQ", "NE") if y.type.is_complex else ("LT", "GT", "LE", "GE") * 3 + ("EQ", "NE")
-        other = b.full(0, y.shape) if self.chance(0.2) else self.partner(y)
+        other = b.full(0, y.shape) if self.chance(self.profile.compare_zero) else self.partner(y)
         return b.compare(self.rng.choice(directions), y, other)
 
-    def step(
-        self, x: Instruction, scalar: bool = False, name: str | None = None
-    ) -> tuple[str, Instruction | None]:
-        """Make one move on `x`, and say which."""
+    def _pick_move(self, x: Instruction, scalar: bool = False, preferred: str | None = None) -> str:
         key = x.type.kind, min(x.shape.rank, 2), scalar
-        if key not in self._menus:
-            fitting = ((name, MOVES[name], weight) for name, weight in self.policy.moves.items())
-            self._menus[key] = {
+        if key not in self._usable:
+            self._usable[key] = {
                 name: weight
-                for name, m, weight in fitting
-                if key[0] in m.kinds and key[1] >= m.rank and m.scalar >= scalar
+                for name, weight in self.policy.moves.items()
+                if key[0] in (m := MOVES[name]).kinds and key[1] >= m.rank and (m.scalar or not scalar)
             }
-        if name not in self._menus[key]:
-            name = weighted(self.rng, self._menus[key])
-        return name, MOVES[name].build(self, x)
+        return preferred if preferred in self._usable[key] else weighted(self.rng, self._usable[key])
 
     def varied(self, x: Instruction, steps: int = 1) -> Instruction:
         """A few elementwise moves on `x`, ending in its own shape."""
         y = x
         for _ in range(steps):
-            new = self.step(y, scalar=True)[1]
+            new = MOVES[self._pick_move(y, scalar=True)].build(self, y)
             y = new if new and new.dims == x.dims else y
         return b.convert(y, x.type)
 
@@ -211,30 +202,25 @@ class Draft:
         return not i.type.is_inexact or bool(np.isfinite(value_of(result)).mean() >= 0.5)
 
     def _hardly_varies(self, i: Instruction) -> bool:
-        """Such a value would hide the work before it."""
         value = self.value(i)
         return is_plain(value) and value.size >= 8 and bool((value == value.flat[0]).mean() >= 0.95)
 
-    def accept(self, i: Instruction, aside: bool = False) -> bool:
+    def accept(self, i: Instruction, result_only: bool = False) -> bool:
         """Keep `i` if it is within the policy and the oracle can still judge it; say if it may be built on.
 
-        An `aside` may not, and is only a result. A value that hardly varies can be no more than that,
-        but it is what a compiler mistakes for a constant.
+        A value that hardly varies would hide the work before it, so nothing is built on it. It may still
+        be kept as a result, since it is what a compiler mistakes for a constant.
         """
         new = [y for y in post_order([i]) if y not in self.kept]
         scope, inner = self.policy.scope, [z for y in new for c in y.called() for z in c.instructions]
         for y in new + inner:
-            if (
-                y.opcode in scope.without_ops
-                or y.type.name in scope.without_types
-                or y.shape.size > 4 * self.policy.largest
-                or operations_of(y) > _MOST_OPERATIONS
-            ):
+            too_large = y.shape.size > 4 * self.policy.largest or operations_of(y) > _MOST_OPERATIONS
+            if too_large or y.opcode in scope.without_ops or y.type.name in scope.without_types:
                 return False
         unsafe, self.oracle.steps = self.oracle.unsafe.copy(), 0
         fits = bool(new) and i.shape.size <= self.policy.largest and self._can_judge(i)
-        if fits and not aside and self._hardly_varies(i):
-            fits = aside = not self.outer and self.chance(self.policy.asides)
+        if fits and not result_only and self._hardly_varies(i):
+            fits = result_only = not self.outer and self.chance(self.profile.unused_result)
         if not fits or self.oracle.unsafe.mean() > 0.3:
             self.oracle.unsafe = unsafe
             for y in new:
@@ -242,14 +228,13 @@ class Draft:
                     self.values.pop(y, None)
             return False
         self.kept.update(new + inner)
-        if aside:
+        if result_only:
             self.ends.insert(0, i)
             return False
         used = {operand for y in new for operand in y.operands}
         self.ends = [*(y for y in self.ends if y not in used), i]
-        self.pool += [
-            y for y in new if y.shape.is_array and (y is i or y.opcode not in ("constant", "broadcast"))
-        ]
+        reusable = (y for y in new if y is i or y.opcode not in ("constant", "broadcast"))
+        self.pool += [y for y in reusable if y.shape.is_array]
         return True
 
     def grow(self, instructions: int) -> None:
@@ -258,14 +243,14 @@ class Draft:
             if len(self.kept) >= instructions and self.ends[-1].operands:
                 return
             x = self.rng.choice(self.pool) if self.chance(self.policy.branching) else self.ends[-1]
-            if x.shape.size < 2 and self.chance(self.policy.returning):
+            if x.shape.size < 2 and self.chance(self.profile.leave_scalar):
                 x = self.rng.choice([y for y in self.pool if y.shape.size > 1] or [x])
-            name, new = self.step(x, name=name if self.chance(self.policy.repetition) else None)
-            if not (new and self.accept(new)):
+            name = self._pick_move(x, preferred=name if self.chance(self.policy.repetition) else None)
+            if not ((new := MOVES[name].build(self, x)) and self.accept(new)):
                 name = None
-            elif new.opcode == "get-tuple-element" and self.chance(self.policy.asides):
+            elif new.opcode == "get-tuple-element" and self.chance(self.profile.unused_result):
                 others = [y for y in b.elements(new.operands[0]) if y.attrs != new.attrs]
-                self.accept(self.rng.choice(others or [new]), aside=True)
+                self.accept(self.rng.choice(others or [new]), result_only=True)
 
     def start(self, x: Instruction) -> None:
         self.value(x)

@@ -11,26 +11,14 @@ from fuzzer.generate.values import Flavour, draw
 from fuzzer.oracle.allowed import wide
 
 F = Flavour
-# For floats and for integers, the tamest first: a large program gets only the first few. Small
-# integers are valid indices and short trip counts.
+# Each input's flavour of floats and of integers, the mildest first: a large program gets only the first few.
+# Small integers are valid indices and short trip counts.
 _ROWS = (
-    (F.POSITIVE, F.COUNTING),
-    (F.SMALL, F.SMALL),
-    (F.ORDINARY, F.POSITIVE),
-    (F.ORDINARY, F.ORDINARY),
-    (F.COUNTING, F.COUNTING),
-    (F.MIXED, F.MIXED),
-    (F.EDGES, F.EDGES),
-    (F.WIDE, F.WIDE),
-    (F.SMALL, F.COUNTING),
-    (F.EDGES, F.SMALL),
-    (F.SMALL, F.EDGES),
-    (F.ORDINARY, F.WIDE),
-    (F.POSITIVE, F.ORDINARY),
-    (F.MIXED, F.POSITIVE),
-    (F.ORDINARY, F.SMALL),
-    (F.EDGES, F.EDGES),
-)
+    (F.POSITIVE, F.COUNTING), (F.SMALL, F.SMALL), (F.ORDINARY, F.POSITIVE), (F.ORDINARY, F.ORDINARY),
+    (F.COUNTING, F.COUNTING), (F.MIXED, F.MIXED), (F.EDGES, F.EDGES), (F.WIDE, F.WIDE),
+    (F.SMALL, F.COUNTING), (F.EDGES, F.SMALL), (F.SMALL, F.EDGES), (F.ORDINARY, F.WIDE),
+    (F.POSITIVE, F.ORDINARY), (F.MIXED, F.POSITIVE), (F.ORDINARY, F.SMALL), (F.EDGES, F.EDGES),
+)  # fmt: skip
 _ELEMENTS = 1 << 21  # in all arrays of all inputs together
 _SOLVERS = ("cholesky", "triangular-solve")
 

@@ -14,11 +14,9 @@ from compiler.hlo.types import F32
 from fuzzer.case.inputs import Inputs
 from fuzzer.generate import moves  # noqa: F401  (registers them)
 from fuzzer.generate.draft import Draft
-from fuzzer.generate.graft import graft, joint, retyped
+from fuzzer.generate.graft import graft, largest_parameter, retyped
 from fuzzer.generate.policy import Policy, Scope
 from fuzzer.oracle.judge import Expectation
-
-_EXTRA_OUTPUT = 0.2  # the chance that a value which is used further is a result too
 
 
 @dataclass(frozen=True)
@@ -31,7 +29,7 @@ def finish(g: Draft, name: str) -> Program:
     """Everything that is not used further becomes a result."""
     outputs = list(g.ends)
     worked = [x for x in g.pool if x.operands and x not in outputs]
-    if worked and g.chance(_EXTRA_OUTPUT):
+    if worked and g.chance(g.profile.used_result):
         outputs.append(g.rng.choice(worked))
     root = b.pack(outputs)
     order = post_order([root])
@@ -71,12 +69,12 @@ def splice(seed: int, scope: Scope, pieces: Sequence[Module]) -> Program:
     """One or two pieces of other programs, mutated, with a little new work around them."""
     rng = Random(seed)
     chosen = rng.choices(pieces, k=rng.choice((1, 1, 2)))
-    policy = Policy.draw(rng, scope, joint(chosen[0]).dims)
+    policy = Policy.draw(rng, scope, largest_parameter(chosen[0]).dims)
     largest = max(leaf.size for piece in chosen for i in piece.entry.live for leaf in i.shape.leaves())
     g = Draft(rng, replace(policy, largest=max(policy.largest, largest)))
     with np.errstate(all="ignore"):
         chosen = [retyped(g, piece) for piece in chosen]
-        first = joint(chosen[0]).shape
+        first = largest_parameter(chosen[0]).shape
         g.start(g.argument(first.with_type(F32) if first.type.name in scope.without_types else first))
         for piece in chosen:
             if g.chance(0.3):

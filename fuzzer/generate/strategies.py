@@ -2,10 +2,10 @@
 
 from hypothesis import strategies as st
 
-from fuzzer.generate.policy import Aim, Scope
+from fuzzer.generate.policy import Scope
 from fuzzer.generate.program import Program, generate
 
-EVERYTHING = Scope(Aim.EVERYTHING)
+EVERYTHING = Scope()
 
 
 def programs(scope: Scope = EVERYTHING) -> st.SearchStrategy[Program]:

@@ -16,15 +16,14 @@ import numpy as np
 from compiler.hlo.types import Array, ElementType, type_of
 
 UNDETERMINED = np.inf
-Error = Any  # an array of radii, or the float 0.0 when all of them are zero
 
 
 class Chain(NamedTuple):
     """What is known of a sum that a compiler may regroup together with the sums that use it."""
 
-    mass: Array  # no grouping has a partial result larger than this
-    grain: Array  # every term is a multiple of this power of two
-    terms: Any
+    abs_sum: Array  # the sum of the terms' absolute values, which bounds every partial sum
+    lsb: Array  # the lowest bit that is set in any term
+    terms: Any  # how many
 
 
 @cache
@@ -41,7 +40,8 @@ def value_of(x: Array) -> Array:
     return x if x.dtype.names is None else x["value"]
 
 
-def error_of(x: Array) -> Error:
+def error_of(x: Array) -> Any:
+    """The radii, or the float 0.0 for a plain array."""
     return 0.0 if x.dtype.names is None else x["error"]
 
 
@@ -57,22 +57,22 @@ def as_records(x: Array) -> Array:
     return out
 
 
-def allowed(value: Array, error: Error, chain: Chain | None = None) -> Array:
+def allowed(value: Array, error: Any, chain: Chain | None = None) -> Array:
     if chain is None and not np.count_nonzero(error):
         return value
     shape = value.shape if np.shape(error) in ((), value.shape) else np.broadcast(value, error).shape
     out = np.zeros(shape, _record(value.dtype))
     out["value"], out["error"] = value, error
     if chain is not None:
-        out["mass"], out["grain"], out["terms"] = chain
+        out["abs_sum"], out["lsb"], out["terms"] = chain
     return out
 
 
-def undetermined_where(x: Array, mask: Array) -> Array:
+def undetermined_where(x: Array, mask: Any) -> Array:
     """`mask` may have fewer axes than `x`: it lines up with the leading ones."""
-    if not mask.any():
+    if not np.count_nonzero(mask):
         return x
-    mask = mask.reshape(mask.shape + (1,) * (x.ndim - mask.ndim))
+    mask = np.reshape(mask, np.shape(mask) + (1,) * (x.ndim - np.ndim(mask)))
     out = np.array(np.broadcast_to(as_records(x), np.broadcast(x, mask).shape))
     out["error"] = np.where(mask, UNDETERMINED, out["error"])
     return out
@@ -88,35 +88,12 @@ def wide(x: Array) -> Array:
     return value.astype(np.complex128 if value.dtype.kind == "c" else np.float64, copy=False)
 
 
-def grain_of(value: Array) -> Array:
-    """The value of each f64's lowest set bit, and infinity for zero."""
-    if value.dtype.kind == "c":
-        return np.asarray(np.minimum(grain_of(value.real), grain_of(value.imag)))
-    size = np.abs(value)
-    bits = size.view(np.int64)
-    rest = np.where(bits << 12 == 0, 0.0, (bits & (bits - 1)).view(np.float64))
-    return np.where(bits == 0, np.inf, size - rest)
-
-
-def chain_of(x: Array, carried: bool = True) -> Chain:
-    """An element that is not the result of a sum, or whose sum is not `carried`, is one term."""
-    if x.dtype.names is None or not carried:
-        value = wide(x)
-        return Chain(np.abs(value) + error_of(x), grain_of(value), 1.0)
-    terms = x["terms"]
-    if terms.all():
-        return Chain(x["mass"], x["grain"], terms)
-    alone, known = chain_of(x, carried=False), terms > 0
-    mass, grain = np.where(known, x["mass"], alone.mass), np.where(known, x["grain"], alone.grain)
-    return Chain(mass, grain, np.maximum(terms, 1))
-
-
 class Precision(NamedTuple):
     ulp: float  # relative, at its largest: twice the error of one rounding
     tiny: float  # the spacing near zero
     normal: float
     largest: float
-    tame: float  # products of a few values between its inverse and it cannot overflow
+    moderate: float  # products of a few values between its inverse and it cannot overflow
 
 
 @cache
@@ -125,8 +102,8 @@ def precision(type_: ElementType, flush: bool = False) -> Precision:
     normal = float(info.smallest_normal)
     full_range = info.nexp >= 8 and info.nmant > 0  # the others are computed in f32
     tiny = normal if flush and full_range else float(info.smallest_subnormal)
-    tame = 2.0 ** (info.maxexp // 3) if full_range else 128.0 if type_.bits == 16 else np.inf
-    return Precision(float(info.eps), tiny, normal, float(info.max), tame)
+    moderate = 2.0 ** (info.maxexp // 3) if full_range else 128.0 if type_.bits == 16 else np.inf
+    return Precision(float(info.eps), tiny, normal, float(info.max), moderate)
 
 
 def provably_differ(a: Array, b: Array, signed_zeros: bool = False) -> Array:

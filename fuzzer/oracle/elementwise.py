@@ -7,7 +7,7 @@ import numpy as np
 
 from compiler.hlo.ir import Instruction
 from compiler.hlo.ops import OPS
-from compiler.hlo.types import E8M0, F64, PRED, Array, ElementType, type_of
+from compiler.hlo.types import F64, PRED, Array, ElementType, type_of
 from compiler.interpreter import conversion
 from compiler.interpreter import elementwise as reference
 from compiler.interpreter.elementwise import like
@@ -17,41 +17,31 @@ from fuzzer.oracle.allowed import (
     Chain,
     allowed,
     as_records,
-    chain_of,
     error_of,
     errors,
-    grain_of,
     is_plain,
     join,
-    precision,
     undetermined_where,
     value_of,
     wide,
 )
+from fuzzer.oracle.chains import chain_of, is_exact, lowest_bit
 from fuzzer.oracle.freedoms import Freedoms
-from fuzzer.oracle.rounding import growth, is_exact, precision_of, rounding, settle, with_zero_doubt
-
-Rule = Callable[..., Array]  # (freedoms, instruction, the reference's value, *operands)
+from fuzzer.oracle.rounding import either_zero, finalize, growth, precision_of, rounding
 
 
-def _flag(value: Array, doubtful: Any) -> Array:
-    return allowed(value, np.where(doubtful, UNDETERMINED, 0.0))
+def _exact_unless(value: Array, uncertain: Any) -> Array:
+    return allowed(value, np.where(uncertain, UNDETERMINED, 0.0))
 
 
-def _integer(f: Freedoms, i: Instruction, value: Array, *operands: Array) -> Array:
-    doubtful: Any = False
+def _integer(i: Instruction, value: Array, *operands: Array) -> Array:
+    uncertain: Any = False
     for x in operands:
-        doubtful = doubtful | (like(errors(x), value) > 0)
-    if i.opcode in ("divide", "remainder") and f.open_choices:
-        a, b = (conversion.widen(value_of(x)) for x in operands)
-        doubtful = doubtful | (b == 0) | (i.type.is_signed & (a == i.type.lowest) & (b + 1 == 0))
-    if i.opcode == "power" and f.open_choices:  # a negative power of zero is a division by zero too
-        base, exponent = (conversion.widen(value_of(x)) for x in operands)
-        doubtful = doubtful | ((base == 0) & (exponent < 0))
+        uncertain = uncertain | (like(errors(x), value) > 0)
     if i.opcode in ("and", "or") and i.type is PRED:
         for x in operands:
-            doubtful = doubtful & ~((errors(x) == 0) & (value_of(x) == (i.opcode == "or")))
-    return _flag(value, doubtful)
+            uncertain = uncertain & ~((errors(x) == 0) & (value_of(x) == (i.opcode == "or")))
+    return _exact_unless(value, uncertain)
 
 
 def select(test: Array, yes: Array, no: Array) -> Array:
@@ -68,19 +58,20 @@ def select(test: Array, yes: Array, no: Array) -> Array:
 def _compare(f: Freedoms, i: Instruction, value: Array, a: Array, b: Array) -> Array:
     x, y, total_order = wide(a), wide(b), i.attrs["type"] == "TOTALORDER"
     if total_order:
-        a, b = with_zero_doubt(f, a), with_zero_doubt(f, b)
+        a, b = either_zero(f, a), either_zero(f, b)
     reach = error_of(a) + error_of(b)
-    doubtful = reach == np.inf
+    uncertain = reach == np.inf
     if i.operands[0] is not i.operands[1]:  # x != x is the usual test for NaN
-        doubtful = doubtful | ((reach > 0) & (np.abs(x - y) <= reach))
-    return _flag(value, doubtful | (total_order & (np.isnan(x) | np.isnan(y))))
+        uncertain = uncertain | ((reach > 0) & (np.abs(x - y) <= reach))
+    return _exact_unless(value, uncertain | (total_order & (np.isnan(x) | np.isnan(y))))
 
 
 def extreme(f: Freedoms, opcode: str, value: Array, a: Array, b: Array) -> Array:
     x, y, ea, eb = wide(a), wide(b), error_of(a), error_of(b)
     apart = np.abs(x - y) > ea + eb
     error = np.where(apart, np.where((x > y) == (opcode == "maximum"), ea, eb), np.maximum(ea, eb))
-    return settle(f, value, np.where(np.isnan(x) | np.isnan(y), np.where(ea + eb < np.inf, 0, np.inf), error))
+    is_nan = np.isnan(x) | np.isnan(y)
+    return finalize(f, value, np.where(is_nan, np.where(ea + eb < np.inf, 0, UNDETERMINED), error))
 
 
 def _clamp(f: Freedoms, i: Instruction, value: Array, low: Array, x: Array, high: Array) -> Array:
@@ -94,11 +85,11 @@ def _stepwise(f: Freedoms, value: Array, x: Array, step: Callable[[Array], Array
     centre, radius = wide(x), error_of(x)
     low, high = step(centre - radius), step(centre + radius)
     if not type_of(value).is_inexact:
-        return _flag(value, (radius > 0) & ((low != high) | (radius == np.inf)))
+        return _exact_unless(value, (radius > 0) & ((low != high) | (radius == np.inf)))
     result = wide(value)
     error = np.maximum(np.abs(wide(low) - result), np.abs(wide(high) - result))
     error = error + np.where((np.abs(centre) <= radius) | (error > 0), precision_of(value, f).tiny, 0)
-    return settle(f, value, np.where(radius > 0, np.where(radius < np.inf, error, np.inf), 0.0))
+    return finalize(f, value, np.where(radius > 0, np.where(radius < np.inf, error, np.inf), 0.0))
 
 
 def _rounded(f: Freedoms, i: Instruction, value: Array, x: Array) -> Array:
@@ -109,10 +100,7 @@ def _reduce_precision(f: Freedoms, i: Instruction, value: Array, x: Array) -> Ar
     def step(end: Array) -> Array:
         return conversion.reduce_precision(conversion.convert(end, i.type), **i.attrs)
 
-    # XLA has kept NaN in some releases and not in others when no mantissa is left, and its formats
-    # of 8 bits or fewer do not all have the infinity that the definition needs.
-    is_open = f.open_choices and (i.type.bits < 16 or (i.attrs["mantissa_bits"] == 0) & np.isnan(wide(x)))
-    return undetermined_where(_stepwise(f, value, x, step), np.asarray(is_open))
+    return _stepwise(f, value, x, step)
 
 
 def convert(f: Freedoms, value: Array, x: Array) -> Array:
@@ -120,10 +108,7 @@ def convert(f: Freedoms, value: Array, x: Array) -> Array:
     if source is to:
         return x
     if to is PRED and source.is_inexact:
-        z = wide(x)
-        ignored = f.open_choices & (z.real == 0) & (z.imag != 0)  # StableHLO looks at the real part alone
-        reach = np.abs(z.real if f.open_choices else z)
-        return _flag(value, ignored | (radius == np.inf) | ((radius > 0) & (reach <= radius)))
+        return _exact_unless(value, (radius == np.inf) | ((radius > 0) & (np.abs(wide(x)) <= radius)))
     if source.is_complex and not to.is_complex:
         return convert(f, value, allowed(value_of(x).real, radius))
     if not to.is_inexact:
@@ -139,12 +124,12 @@ def _narrowed_arithmetic(f: Freedoms, result: Array, x: Array) -> Array:
     if f.distribute and not is_plain(x):
         chain = chain_of(x)
         exact = is_exact(p, chain) | ~np.isfinite(before)
-        charge = np.where(exact, 0, chain.mass * growth(p, chain.terms) + p.tiny)
-        return settle(f, value, error_of(result) + charge, chain)
+        roundoff = np.where(exact, 0, chain.abs_sum * growth(p, chain.terms) + p.tiny)
+        return finalize(f, value, error_of(result) + roundoff, chain)
     # Only a value of at most twice the digits can be a product of two narrow ones.
-    fusable = (before != wide(value)) & (np.abs(before) * (p.ulp / 2) ** 2 < grain_of(before))
-    charge = np.where(fusable & (errors(result) == 0), rounding(p, np.abs(wide(value))), 0)
-    return settle(f, value, error_of(result) + charge)
+    fusable = (before != wide(value)) & (np.abs(before) * (p.ulp / 2) ** 2 < lowest_bit(before))
+    roundoff = np.where(fusable & (errors(result) == 0), rounding(p, np.abs(wide(value))), 0)
+    return finalize(f, value, error_of(result) + roundoff)
 
 
 def _convert_to_float(f: Freedoms, value: Array, x: Array, to: ElementType) -> Array:
@@ -155,30 +140,22 @@ def _convert_to_float(f: Freedoms, value: Array, x: Array, to: ElementType) -> A
     else:
         changed = may_skip & (before != after) & ~np.isnan(before)
         rounds = changed | ((radius > 0) & (may_skip or to.bits <= source.bits))
-        result = settle(f, value, radius + np.where(rounds, rounding(p, np.abs(after) + radius), 0))
+        result = finalize(f, value, radius + np.where(rounds, rounding(p, np.abs(after) + radius), 0))
     if f.contract and source.is_inexact and to.component.bits < source.component.bits:
-        result = _narrowed_arithmetic(f, result, x)
-    return _where_lacking(result, before) if f.open_choices and not to.has_infinity else result
-
-
-def _where_lacking(result: Array, unrounded: Array) -> Array:
-    """Formats without infinity differ on what becomes of what they lack, and XLA may skip the rounding."""
-    type_ = type_of(value_of(result))
-    p = precision(type_)
-    lacking = ~(np.abs(unrounded) <= p.largest) | ((type_ is E8M0) & ~(unrounded.real >= p.normal))
-    return undetermined_where(result, lacking)
+        return _narrowed_arithmetic(f, result, x)
+    return result
 
 
 def _reinterpret(f: Freedoms, i: Instruction, value: Array, x: Array) -> Array:
     source = i.operands[0].type
-    doubtful: Any = errors(x) > 0
+    uncertain: Any = errors(x) > 0
     if source.is_inexact:
         z = wide(x)
         zero = (z.real == 0) | (source.is_complex & (z.imag == 0))
-        doubtful = doubtful | np.isnan(z) | (f.unsigned_zeros & zero)
+        uncertain = uncertain | np.isnan(z) | (f.unsigned_zeros & zero)
     if source.bits < i.type.bits:
-        doubtful = doubtful.any(axis=-1)
-    return undetermined_where(settle(f, value, 0.0) if i.type.is_inexact else value, doubtful)
+        uncertain = uncertain.any(axis=-1)
+    return undetermined_where(finalize(f, value, 0.0) if i.type.is_inexact else value, uncertain)
 
 
 def _part(f: Freedoms, i: Instruction, value: Array, x: Array) -> Array:
@@ -191,17 +168,18 @@ def _complex(f: Freedoms, _: Instruction, value: Array, real: Array, imag: Array
     chain = None
     if f.distribute:
         a, b = chain_of(real), chain_of(imag)
-        chain = Chain(a.mass + b.mass, np.minimum(a.grain, b.grain), np.maximum(a.terms, b.terms))
-    return settle(f, value, error_of(real) + error_of(imag), chain)
+        chain = Chain(a.abs_sum + b.abs_sum, np.minimum(a.lsb, b.lsb), np.maximum(a.terms, b.terms))
+    return finalize(f, value, error_of(real) + error_of(imag), chain)
 
 
 def _remainder(f: Freedoms, _: Instruction, value: Array, a: Array, b: Array) -> Array:
     size, ea, eb = np.abs(wide(value)), error_of(a), error_of(b)
     same_quotient = (eb == 0) & (size > ea) & (size + ea < np.abs(wide(b)))
-    return settle(f, value, np.where((ea + eb == 0) | same_quotient, ea, UNDETERMINED))
+    return finalize(f, value, np.where((ea + eb == 0) | same_quotient, ea, UNDETERMINED))
 
 
-_FLOAT: dict[str, Rule] = {
+# Each takes the freedoms, the instruction, the reference's value and the operands.
+_FLOAT: dict[str, Callable[..., Array]] = {
     **dict.fromkeys(("floor", "ceil", "round-nearest-afz", "round-nearest-even", "sign"), _rounded),
     **dict.fromkeys(("negate", "abs", "real", "imag"), _part),
     **dict.fromkeys(("maximum", "minimum"), lambda f, i, *rest: extreme(f, i.opcode, *rest)),
@@ -210,10 +188,8 @@ _FLOAT: dict[str, Rule] = {
     "complex": _complex,
     "remainder": _remainder,
     "reduce-precision": _reduce_precision,
-    "is-finite": lambda _f, _i, value, x: _flag(value, error_of(x) == np.inf),
+    "is-finite": lambda _f, _i, value, x: _exact_unless(value, error_of(x) == np.inf),
 }
-# Float ops that have no attributes, and operands of one shape.
-_COMPUTING = {*_FLOAT, *arithmetic.RULES, *reference.LIBRARY, "sqrt"} - {"clamp", "reduce-precision"}
 
 
 def is_approximate(i: Instruction) -> bool:
@@ -225,27 +201,19 @@ def is_approximate(i: Instruction) -> bool:
 
 
 def evaluate(f: Freedoms, i: Instruction, operands: Sequence[Array]) -> Array:
-    result = _bounds(f, i, operands)
-    if f.open_choices and i.type.is_float and not i.type.has_infinity and i.opcode in _COMPUTING:
-        return _where_lacking(result, reference.arithmetic(i.opcode, F64, *map(wide, operands)))
-    return result
-
-
-def _bounds(f: Freedoms, i: Instruction, operands: Sequence[Array]) -> Array:
     if i.opcode == "select":
         return select(*operands)
-    plain = all(x.dtype.names is None for x in operands)
+    plain = all(map(is_plain, operands))
     value: Array = reference.RULES[i.opcode](i, *(operands if plain else map(value_of, operands)))
     type_, opcode = i.operands[0].type, i.opcode
     if opcode == "bitcast-convert":
         return _reinterpret(f, i, value, *operands)
     if not (type_.is_inexact or i.type.is_inexact):
-        is_open = f.open_choices and opcode in ("divide", "remainder", "power")
-        return value if plain and not is_open else _integer(f, i, value, *operands)
+        return value if plain else _integer(i, value, *operands)
     if type_.is_inexact and is_approximate(i):
         function = functions.complex_function if type_.is_complex else functions.real_function
         return function(f, opcode, value, operands)
-    if plain and not f.loose and i.attrs.get("type") != "TOTALORDER":
+    if plain and not f.relaxed and i.attrs.get("type") != "TOTALORDER":
         return value
     if opcode == "convert":
         return convert(f, value, *operands)

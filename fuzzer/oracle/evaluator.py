@@ -3,20 +3,21 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any
+from functools import partial
 
 import numpy as np
 
-from compiler.hlo import builder, limits
+from compiler.hlo import builder as b
+from compiler.hlo import limits
 from compiler.hlo.ir import Computation, Instruction
 from compiler.hlo.ops import OPS, Family
-from compiler.hlo.shape import flatten
-from compiler.hlo.types import Array, type_of
+from compiler.hlo.shape import Shape
+from compiler.hlo.types import S64, Array, ElementType, type_of
 from compiler.interpreter import Interpreter, reductions
-from compiler.interpreter.context import Value, one_or_tuple
+from compiler.interpreter.context import Value
 from compiler.interpreter.evaluator import one_batch
 from compiler.passes import batchnorm_expander, op_expander
-from fuzzer.oracle import elementwise, folds, linalg, ordering
+from fuzzer.oracle import elementwise, folds, indexing, open_rules
 from fuzzer.oracle.allowed import (
     allowed,
     as_records,
@@ -27,11 +28,22 @@ from fuzzer.oracle.allowed import (
     undetermined_where,
     value_of,
 )
-from fuzzer.oracle.freedoms import Freedoms
-from fuzzer.oracle.rounding import settle
+from fuzzer.oracle.freedoms import Freedoms, OpenRule
+from fuzzer.oracle.rounding import finalize
 
-_ELEMENTWISE = frozenset(op.name for op in OPS.values() if op.family is Family.ELEMENTWISE)
-_FLAGGED = frozenset(("add", "subtract", "multiply", "divide"))
+# From the oracle, an instruction and its operands to what the result may be. An op without a rule goes
+# to the interpreter, which is right only for ops that merely move elements or call computations.
+Rule = Callable[..., Value]
+RULES: dict[str, Rule] = {}
+_FAST_MATH_OPS = frozenset(("add", "subtract", "multiply", "divide"))  # the emitter puts its flags on these
+
+
+def rule(*opcodes: str) -> Callable[[Rule], Rule]:
+    def register(function: Rule) -> Rule:
+        RULES.update(dict.fromkeys(opcodes, function))
+        return function
+
+    return register
 
 
 def _map_leaves(change: Callable[[Array], Array], value: Value) -> Value:
@@ -44,9 +56,9 @@ class Oracle(Interpreter):
         self.freedoms = freedoms
         # Inputs on which the compiled program may loop for ever or do something undefined.
         self.unsafe = np.zeros(batch, bool)
-        self._lawful: dict[Computation, bool] = {}
+        self._reorderable: dict[Computation, bool] = {}
 
-    def _mark_unsafe(self, mask: Array) -> None:
+    def mark_unsafe(self, mask: Array) -> None:
         """`mask` has an entry for each row of the current batch, or one for all."""
         if not mask.any():
             return
@@ -61,36 +73,47 @@ class Oracle(Interpreter):
         return arrays if all(map(is_plain, arrays)) else [as_records(x) for x in arrays]
 
     def decide(self, choice: Array) -> Array:
-        self._mark_unsafe(errors(choice) > 0)
+        self.mark_unsafe(errors(choice) > 0)
         return value_of(choice)
 
     def take_step(self) -> bool:
         self.steps += 1
         if self.steps > self.step_limit:
-            self._mark_unsafe(np.ones(1, bool))
+            self.mark_unsafe(np.ones(1, bool))
         return self.steps <= self.step_limit
 
     def admit(self, x: Array) -> Array:
-        """An argument or a constant."""
-        return settle(self.freedoms, x, 0.0) if self.freedoms.flush and type_of(x).is_inexact else x
+        """What an argument or a constant may be, once the target has flushed its subnormals."""
+        return finalize(self.freedoms, x, 0.0) if self.freedoms.flush and type_of(x).is_inexact else x
 
-    def _guard_finite(self, result: Array) -> Array:
+    def require_finite(self, result: Array) -> Array:
         """Arithmetic that assumes finite values is undefined wherever it may meet others."""
         if self.freedoms.assumes_finite and type_of(value_of(result)).is_inexact:
-            self._mark_unsafe(per_row(errors(result) == np.inf))
+            self.mark_unsafe(per_row(errors(result) == np.inf))
         return result
 
+    def leaves_open(self, choice: OpenRule) -> bool:
+        return choice in self.freedoms.open_rules
+
     def evaluate(self, i: Instruction, operands: Sequence[Value]) -> Value:
-        if i.opcode in _ELEMENTWISE:
+        family = OPS[i.opcode].family
+        if len(operands) > 1 and family is not Family.ELEMENTWISE and family is not Family.CONTROL:
+            operands = one_batch(operands)
+        if i.opcode in RULES:
+            result = RULES[i.opcode](self, i, *operands)
+        elif family is Family.ELEMENTWISE:
             result = elementwise.evaluate(self.freedoms, i, operands)
-            if self.freedoms.assumes_finite and (i.opcode in _FLAGGED or i.operands[0].type.is_complex):
-                self._guard_finite(result)
-            return result
-        if i.opcode in linalg.RULES:
-            return self._guard_finite(linalg.RULES[i.opcode](self.freedoms, i, *one_batch(operands)))
-        if rule := _RULES.get(i.opcode):
-            return rule(self, i, one_batch(operands) if operands else ())
-        return super().evaluate(i, operands)
+            if self.freedoms.assumes_finite and (i.opcode in _FAST_MATH_OPS or i.operands[0].type.is_complex):
+                self.require_finite(result)
+        else:
+            result = super().evaluate(i, operands)
+        for mask in [r.mask for r in self.freedoms.open_rules if i.opcode in r.ops and r.mask]:
+            result = _map_leaves(partial(undetermined_where, mask=mask(self, i, *operands)), result)
+        return result
+
+    def convert(self, x: Array, type_: ElementType) -> Array:
+        source = b.parameter(0, Shape(type_of(value_of(x))))
+        return x if source.type is type_ else self.evaluate(b.convert(source, type_), [x])
 
     @contextmanager
     def _regrouping(self) -> Iterator[None]:
@@ -101,105 +124,77 @@ class Oracle(Interpreter):
         self.freedoms = granted
 
     def fold(self, reducer: Computation, arrays: Sequence[Array], inits: Sequence[Array]) -> list[Array]:
+        results = self._fold(reducer, arrays, inits) if arrays[0].shape[-1] else list(inits)
+        if self.leaves_open(open_rules.initial_values) and inits[0].size:
+            rows = folds.inits_matter(self, reducer, arrays, inits)
+            return [undetermined_where(x, rows) for x in results]
+        return results
+
+    def _fold(self, reducer: Computation, arrays: Sequence[Array], inits: Sequence[Array]) -> list[Array]:
         f, in_order = self.freedoms, reductions.keeps_order(reducer, arrays[0])
-        if f.open_choices and inits[0].size and not arrays[0].size:
-            return folds.of_nothing(self, reducer, inits)
         if opcode := reductions.native_op(reducer):
             result = folds.by_one_op(f, opcode, arrays[0], inits[0], in_order)
-            return [self._guard_finite(result) if opcode in _FLAGGED else result]
-        if arrays[0].size == 0 or (in_order and not f.open_choices):
+            return [self.require_finite(result) if opcode in _FAST_MATH_OPS else result]
+        if arrays[0].size == 0 or (in_order and not self.leaves_open(open_rules.reduction_order)):
             return super().fold(reducer, arrays, inits)
-        if reducer not in self._lawful:
+        if reducer not in self._reorderable:
             probe = Oracle(replace(f, contract=True, regroup=True), 1, 1000)
-            self._lawful[reducer] = folds.obeys_laws(probe, reducer)
+            self._reorderable[reducer] = folds.is_reorderable(probe, reducer)
+        if not self._reorderable[reducer]:
+            self.mark_unsafe(np.array([f.assumes_finite]))
+            return [allowed(value_of(init), np.inf) for init in inits]
         with self._regrouping():
-            if self._lawful[reducer]:
-                results = folds.in_any_order(self, f, reducer, arrays, inits)
-                return [self._forget_zero_signs(x) for x in results] if not f.unsigned_zeros else results
-        self._mark_unsafe(np.array([f.assumes_finite]))
-        return [allowed(value_of(init), np.inf) for init in inits]
+            results = folds.reordered(self, f, reducer, arrays, inits)
+        return list(map(self._with_either_zero, results))
 
-    def _forget_zero_signs(self, x: Array) -> Array:
-        """What was worked out with zeros of either sign, for a target whose zeros have one."""
+    def _with_either_zero(self, x: Array) -> Array:
+        """`x` was worked out with zeros of either sign. If the target's zeros have one, allow both."""
         value = value_of(x)
-        if not type_of(value).is_inexact:
+        if self.freedoms.unsigned_zeros or not type_of(value).is_inexact:
             return x
         zero = (value.real == 0) | (value.dtype.kind == "c" and value.imag == 0)
         return allowed(value, error_of(x) + np.where(zero, float(type_of(value).finfo.smallest_subnormal), 0))
 
-    def _source(self, i: Instruction, _: Sequence[Array]) -> Value:
-        value = super().evaluate(i, ())
+    @rule("constant", "iota")
+    def _source(self, i: Instruction) -> Value:
         if i.opcode == "iota" and i.type.is_inexact:  # a convert, which may skip its rounding
-            counts = super().evaluate(replace(i, shape=i.shape.with_type(type_of(np.zeros(0, np.int64)))), ())
-            return elementwise.convert(self.freedoms, value, counts)
-        return _map_leaves(self.admit, value)
+            return self.convert(super().evaluate(replace(i, shape=i.shape.with_type(S64)), ()), i.type)
+        return _map_leaves(self.admit, super().evaluate(i, ()))
 
-    def _mixing(self, i: Instruction, operands: Sequence[Array]) -> Value:
+    @rule("pad", "concatenate")
+    def _mixing(self, i: Instruction, *operands: Array) -> Value:
         return super().evaluate(i, self.alike(*operands))
 
-    def _indexing(self, i: Instruction, operands: Sequence[Array]) -> Value:
+    @rule("dynamic-slice", "dynamic-update-slice", "gather")
+    def _indexing(self, i: Instruction, *operands: Array) -> Value:
         count = 2 if i.opcode == "dynamic-update-slice" else 1
         data, indices = self.alike(*operands[:count]), operands[count:]
         result = super().evaluate(i, [*data, *map(value_of, indices)])
-        for index in (x for x in indices if not is_plain(x)):
-            if i.opcode == "gather" and result.size:  # only the windows whose own index is in doubt
-                result = undetermined_where(result, ordering.doubtful_windows(i, errors(index) > 0))
-            else:
-                result = undetermined_where(result, per_row(errors(index) > 0))
-        if i.opcode == "gather" and self.freedoms.open_choices:
-            result = undetermined_where(result, ordering.breaks_sorted_promise(i, value_of(indices[0])))
+        for uncertain in (errors(x) > 0 for x in indices if not is_plain(x) and result.size):
+            mask = indexing.uncertain_windows(i, uncertain) if i.opcode == "gather" else per_row(uncertain)
+            result = undetermined_where(result, mask)
         return result
 
-    def _scatter(self, i: Instruction, operands: Sequence[Array]) -> Value:
+    @rule("scatter")
+    def _scatter(self, i: Instruction, *operands: Array) -> Value:
         count = len(operands) // 2
-        indices = value_of(operands[count])
-        result = super().evaluate(i, [*operands[:count], indices, *operands[count + 1 :]])
-        masks = [per_row(errors(operands[count]) > 0)]
-        masks += [ordering.open_scatter(i, indices)] if self.freedoms.open_choices else []
-        self._mark_unsafe(masks[0] & self.freedoms.assumes_finite)
-        for mask in masks:
-            result = one_or_tuple([undetermined_where(x, mask) for x in flatten(result)])
-        return result
+        result = super().evaluate(i, [*operands[:count], value_of(operands[count]), *operands[count + 1 :]])
+        uncertain = per_row(errors(operands[count]) > 0)
+        self.mark_unsafe(uncertain & self.freedoms.assumes_finite)
+        return _map_leaves(partial(undetermined_where, mask=uncertain), result)
 
-    def _select_and_scatter(self, i: Instruction, operands: Sequence[Array]) -> Value:
-        result = super().evaluate(i, operands)
-        if not self.freedoms.open_choices:
-            return result
-        return undetermined_where(result, ordering.open_select_and_scatter(self, i, operands[0], operands[2]))
-
-    def _sort(self, i: Instruction, operands: Sequence[Array]) -> Value:
-        results, broken = ordering.sort(self, self.freedoms, i, operands)
-        # A library's sort may run off the end of an array if the order is inconsistent.
-        self._mark_unsafe(broken & self.freedoms.open_choices & (not i.attrs["is_stable"]))
-        return one_or_tuple(results)
-
-    def _as(
-        self, expand: Callable[[Instruction], Instruction], i: Instruction, operands: Sequence[Array]
-    ) -> Value:
+    def expanded(self, expand: Callable[..., Instruction], i: Instruction, *operands: Array) -> Value:
+        """Evaluate `i` as the simpler ops that `expand` makes of it."""
         shapes = [operand.shape for operand in i.operands]
-        return self.call(
-            builder.computation(i.opcode, shapes, lambda *p: expand(i.with_operands(p))), operands
-        )
+        return self.call(b.computation(i.opcode, shapes, lambda *p: expand(i.with_operands(p))), operands)
 
-    def _batch_norm(self, i: Instruction, operands: Sequence[Array]) -> Value:
-        signed = not self.freedoms.unsigned_zeros
+    @rule("topk", "bitcast")
+    def _composite(self, i: Instruction, *operands: Array) -> Value:
+        return self.expanded(op_expander.topk if i.opcode == "topk" else op_expander.bitcast, i, *operands)
+
+    @rule("batch-norm-inference", "batch-norm-training", "batch-norm-grad")
+    def _batch_norm(self, i: Instruction, *operands: Array) -> Value:
         with self._regrouping():
             self.freedoms = replace(self.freedoms, distribute=True, real_algebra=True)
-            result = self._as(lambda x: batchnorm_expander.expand(x, widen=False), i, operands)
-        # XLA works its own formula in the operand's type, which at 8 bits overflows on ordinary values.
-        is_open = np.array([self.freedoms.open_choices and i.operands[0].type.bits <= 8])
-        result = _map_leaves(lambda x: undetermined_where(x, is_open), result)
-        return _map_leaves(self._forget_zero_signs, result) if signed else result
-
-
-_RULES: dict[str, Callable[[Oracle, Instruction, Any], Value]] = {
-    **dict.fromkeys(("constant", "iota"), Oracle._source),
-    **dict.fromkeys(("pad", "concatenate"), Oracle._mixing),
-    **dict.fromkeys(("dynamic-slice", "dynamic-update-slice", "gather"), Oracle._indexing),
-    **{name: Oracle._batch_norm for name in OPS if name.startswith("batch-norm")},
-    "scatter": Oracle._scatter,
-    "select-and-scatter": Oracle._select_and_scatter,
-    "sort": Oracle._sort,
-    "topk": lambda oracle, i, operands: oracle._as(op_expander.topk, i, operands),
-    "bitcast": lambda oracle, i, operands: oracle._as(op_expander.bitcast, i, operands),
-}
+            result = self.expanded(partial(batchnorm_expander.expand, widen=False), i, *operands)
+        return _map_leaves(self._with_either_zero, result)

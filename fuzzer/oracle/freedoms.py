@@ -1,6 +1,21 @@
 """What a target may do differently from the reference without being wrong."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+# From the oracle, an instruction and its operands to the open elements of its result. The mask may have
+# fewer axes than the result: one bool covers all of it, and a vector covers whole rows of the batch.
+Mask = Callable[..., Any]
+
+
+class OpenRule(NamedTuple):
+    """One thing that the specs leave open. open_rules.py has the table."""
+
+    name: str
+    ops: tuple[str, ...]
+    spec: str
+    mask: Mask | None = None
 
 
 @dataclass(frozen=True)
@@ -13,15 +28,15 @@ class Freedoms:
     assumes_finite: bool = False  # arithmetic on NaN or infinity is undefined
     flush: bool = False  # subnormals may become zero
     excess_precision: bool = False  # floats narrower than f32 may skip their rounding
-    open_choices: bool = False  # what HLO leaves open is not fixed as the reference fixes it
+    open_rules: tuple[OpenRule, ...] = ()  # what the target does not fix as the reference fixes it
     library_ulps: float = 8  # in f32 and f64, counting the reference's own error
     narrow_ulps: float = 1  # in narrower floats
     worse_ulps: tuple[tuple[str, float], ...] = ()  # by opcode
-    # A result that only `real_algebra` explains is `numeric`, not wrong.
-    debatable_algebra: bool = False
+    textbook_complex: bool = False  # complex functions may use formulas that cancel near zero
+    debatable_algebra: bool = False  # a result that only `real_algebra` explains is `numeric`, not wrong
 
     @property
-    def loose(self) -> bool:
+    def relaxed(self) -> bool:
         """Whether arithmetic on exact operands can have more than one result."""
         return self.contract or self.regroup or self.flush or self.excess_precision
 
@@ -34,31 +49,10 @@ class Freedoms:
             "algebra that ignores overflow": self.real_algebra or self.debatable_algebra,
             "flushed subnormals": self.flush,
             "excess precision": self.excess_precision,
-            "any order of reduction": self.open_choices,
+            "any order of reduction": any(rule.name == "reduction_order" for rule in self.open_rules),
             f"library functions within {self.library_ulps:g} ULP": True,
         }
         return [name for name, granted in named.items() if granted]
 
 
 STRICT = Freedoms()
-_REASSOC = Freedoms(contract=True, regroup=True, distribute=True, unsigned_zeros=True, real_algebra=True)
-# By the emitter's `fast_math` style.
-FAST_MATH = {
-    "off": STRICT,
-    "contract": Freedoms(contract=True),
-    "reassoc": _REASSOC,
-    "fast": replace(_REASSOC, assumes_finite=True),
-}
-# The accuracies are about three times the worst errors seen in sampling jaxlib 0.10 and 0.12.
-XLA = Freedoms(
-    contract=True,
-    regroup=True,
-    unsigned_zeros=True,
-    flush=True,
-    excess_precision=True,
-    open_choices=True,
-    library_ulps=20,
-    narrow_ulps=3,
-    worse_ulps=(("log-plus-one", 400),),
-    debatable_algebra=True,
-)

@@ -10,7 +10,7 @@ from compiler.hlo.types import Array, type_of
 from compiler.interpreter.elementwise import COMPLEX_LIBRARY, LIBRARY
 from fuzzer.oracle.allowed import UNDETERMINED, error_of, wide
 from fuzzer.oracle.freedoms import Freedoms
-from fuzzer.oracle.rounding import precision_of, rounding, settle, untame, with_zero_doubt
+from fuzzer.oracle.rounding import either_zero, finalize, immoderate, precision_of, rounding
 
 _REAL: dict[str, Any] = {**LIBRARY, "sqrt": np.sqrt}
 _SEE_ZEROS_SIGN = frozenset(("rsqrt", "power", "atan2"))
@@ -53,17 +53,17 @@ def _spread(opcode: str, centre: Array, points: Sequence[Array], radii: Sequence
 
 def real_function(f: Freedoms, opcode: str, value: Array, operands: Sequence[Array]) -> Array:
     if opcode in _SEE_ZEROS_SIGN:
-        operands = [with_zero_doubt(f, x) for x in operands]
+        operands = [either_zero(f, x) for x in operands]
     p, points, radii = precision_of(value, f), [wide(x) for x in operands], list(map(error_of, operands))
     if f.real_algebra and opcode in _OVERFLOWING:  # exp(a) exp(b) = exp(a + b), and the sum is rounded
         radii[-1] = radii[-1] + 2 * p.ulp * np.abs(points[-1]) * (opcode != "power" or points[0] > 0)
-    result, doubt = wide(value), radii[0] + radii[-1]
+    result, inherited = wide(value), radii[0] + radii[-1]
     error: Any = 0.0
-    if np.any(doubt):
+    if np.any(inherited):
         spread = _spread(opcode, _REAL[opcode](*points), points, radii)
         # What is undetermined may be a NaN, however bounded the function is.
-        error = np.where(doubt > 0, np.where(doubt < np.inf, spread, np.nan), 0.0)
-    exact = (doubt == 0) & (~np.isfinite(result) | (opcode == "sqrt" and not f.loose))
+        error = np.where(inherited > 0, np.where(inherited < np.inf, spread, np.nan), 0.0)
+    exact = (inherited == 0) & (~np.isfinite(result) | (opcode == "sqrt" and not f.relaxed))
     if opcode in _OVERFLOWING and np.isinf(result).any():
         # An overflow is certain only if it is by a wide margin.
         margin = np.isfinite(points[0] + points[-1]) & (points[0] != 0)
@@ -71,12 +71,11 @@ def real_function(f: Freedoms, opcode: str, value: Array, operands: Sequence[Arr
     if opcode == "power" and f.real_algebra:  # may become exp(y log x)
         error = error + p.ulp * np.abs(result) * np.abs(np.log(np.abs(result) + p.tiny))
     ulps = _ulps(f, opcode, value)
-    error = np.where(
-        exact, 0.0, error + rounding(p, np.abs(result) + error, ulps) + 4 * p.tiny * (p.tiny < 1e-30)
-    )
+    underflow = 4 * p.tiny if p.tiny < 1e-30 else 0  # in formats with f32's range or more
+    error = np.where(exact, 0.0, error + rounding(p, np.abs(result) + error, ulps) + underflow)
     if f.real_algebra:
-        error = np.where(untame(p, (*operands, value)), UNDETERMINED, error)
-    return settle(f, value, error)
+        error = np.where(immoderate(p, (*operands, value)), UNDETERMINED, error)
+    return finalize(f, value, error)
 
 
 def complex_function(f: Freedoms, opcode: str, value: Array, operands: Sequence[Array]) -> Array:
@@ -93,24 +92,23 @@ def complex_function(f: Freedoms, opcode: str, value: Array, operands: Sequence[
         # atan2 adds its operands, so the smaller is only as precise as the larger.
         scale = np.abs(points[0]) + np.abs(points[1]) if opcode == "atan2" else size
         radius = error_of(x) + _COMPLEX_ULPS * p.ulp * scale + p.tiny
-        if f.open_choices and opcode in ("log-plus-one", "exponential-minus-one", "tan", "tanh", "sine"):
+        if f.textbook_complex and opcode in ("log-plus-one", "exponential-minus-one", "tan", "tanh", "sine"):
             radius = radius + _COMPLEX_ULPS * p.ulp  # the usual formulas cancel near zero
         spread: Any = 0.0
         for step in (2, 2j, -2, -2j):
             moved = function(*points[:k], z + step * radius, *points[k + 1 :])
             spread = np.maximum(spread, np.abs(moved - centre))
-        tame = (size < _COMPLEX_RANGE) & ((size * _COMPLEX_RANGE > 1) | (size == 0))
-        error = error + np.where(tame & (radius < 1e-2 * np.maximum(size, 1e-2)), spread, np.nan)
+        moderate = (size < _COMPLEX_RANGE) & ((size * _COMPLEX_RANGE > 1) | (size == 0))
+        error = error + np.where(moderate & (radius < 1e-2 * np.maximum(size, 1e-2)), spread, np.nan)
     size = np.abs(centre)
     # Formulas for these pass through a logarithm or a quotient whose error is absolute.
     floor = 1.0 if opcode in ("atan2", "log") else 0.0
-    error = np.where(
-        error <= 0.1 * np.maximum(size, 1), error + rounding(p, size + floor, _COMPLEX_ULPS), np.nan
-    )
+    is_small = error <= 0.1 * np.maximum(size, 1)
+    error = np.where(is_small, error + rounding(p, size + floor, _COMPLEX_ULPS), np.nan)
     if opcode not in ("abs", "sign", "divide", "sqrt", "rsqrt", "log", "log-plus-one", "atan2"):
         # Formulas for these square an exponential of a part.
         reach = np.abs(points[-1]) * (np.abs(np.log(points[0])) if opcode == "power" else 1)
         error = np.where(reach < np.log(p.largest) / 4, error, np.nan)
     if opcode in ("rsqrt", "log", "sign", "atan2", "divide"):
         error = np.where(np.abs(points[-1]) > 2 * error_of(operands[-1]), error, np.nan)
-    return settle(f, value, error)
+    return finalize(f, value, error)

@@ -56,9 +56,8 @@ class Expectation:
         safe = np.flatnonzero(~oracle.unsafe)
         if len(safe) < inputs.count:
             inputs, results = inputs.take(safe), [x[safe] for x in results]
-        return Expectation(
-            oracle.freedoms, inputs, results, safe, oracle.steps, oracle.steps > oracle.step_limit
-        )
+        out_of_steps = oracle.steps > oracle.step_limit
+        return Expectation(oracle.freedoms, inputs, results, safe, oracle.steps, out_of_steps)
 
     @cached_property
     def counts(self) -> Counts:

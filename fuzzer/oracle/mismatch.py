@@ -58,13 +58,10 @@ class Mismatch:
     def describe(self) -> str:
         wrong, lines = self.wrong, []
         if wrong.size <= _WHOLE:
-            unknown = (errors(self.wanted) == np.inf).ravel()
-            wanted = [
-                "?" if u else t for t, u in zip(scalar_texts(value_of(self.wanted)), unknown, strict=True)
-            ]
-            got = [
-                f"**{t}**" if w else t for t, w in zip(scalar_texts(self.actual), wrong.ravel(), strict=True)
-            ]
+            wanted, got = scalar_texts(value_of(self.wanted)), scalar_texts(self.actual)
+            unknown = errors(self.wanted) == np.inf
+            wanted = ["?" if is_unknown else t for t, is_unknown in zip(wanted, unknown.flat, strict=True)]
+            got = [f"**{t}**" if is_wrong else t for t, is_wrong in zip(got, wrong.flat, strict=True)]
             lines += ["Expected literal:", display(self.actual, wanted), ""]
             lines += ["Actual literal:", display(self.actual, got), ""]
         shape = Shape(type_of(self.actual), self.actual.shape)
@@ -72,4 +69,4 @@ class Mismatch:
         for place in map(tuple, np.argwhere(wrong)[:_LISTED].tolist()):
             (got_text,) = scalar_texts(self.actual[(*place, ...)])
             lines.append(f"  {list(place)} is {got_text}; allowed: {self.allowed_text(place)}")
-        return "\n".join([*lines, *["  ..."] * int(wrong.sum() > _LISTED), self.reason()])
+        return "\n".join([*lines, *(["  ..."] if wrong.sum() > _LISTED else []), self.reason()])

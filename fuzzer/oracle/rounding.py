@@ -1,4 +1,4 @@
-"""The last steps of every float rule: charge the roundings, and give up where bounds cannot hold."""
+"""The last steps of every float rule: roundoff the roundings, and give up where bounds cannot hold."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -6,17 +6,7 @@ from typing import Any
 import numpy as np
 
 from compiler.hlo.types import E8M0, Array, type_of
-from fuzzer.oracle.allowed import (
-    UNDETERMINED,
-    Chain,
-    Error,
-    Precision,
-    allowed,
-    error_of,
-    precision,
-    value_of,
-    wide,
-)
+from fuzzer.oracle.allowed import UNDETERMINED, Chain, Precision, allowed, error_of, precision, value_of, wide
 from fuzzer.oracle.freedoms import Freedoms
 
 # Radii are computed in f64, and so are themselves rounded.
@@ -27,8 +17,8 @@ def precision_of(value: Array, freedoms: Freedoms) -> Precision:
     return precision(type_of(value_of(value)), freedoms.flush)
 
 
-def settle(freedoms: Freedoms, value: Array, error: Error, chain: Chain | None = None) -> Array:
-    """Make `error` keep the promises of `allowed.py`, whatever infinities its formula met."""
+def finalize(freedoms: Freedoms, value: Array, error: Any, chain: Chain | None = None) -> Array:
+    """Allow for flushed subnormals, and make undetermined whatever may overflow or has a NaN for a radius."""
     p, size = precision_of(value, freedoms), np.abs(wide(value))
     if freedoms.flush and p.tiny == p.normal:
         subnormal: Any = False
@@ -55,23 +45,17 @@ def growth(p: Precision, steps: Any) -> Any:
     return 2 * np.expm1(steps * (p.ulp / 2))
 
 
-def is_exact(p: Precision, chain: Chain) -> Any:
-    """Whether every multiple of the grain, up to the mass, can be represented."""
-    fits = (chain.mass * (p.ulp / 2) < chain.grain) & (chain.mass <= p.largest)
-    return fits & (chain.grain >= p.tiny)
-
-
-def untame(p: Precision, arrays: Sequence[Array]) -> Any:
+def immoderate(p: Precision, arrays: Sequence[Array]) -> Any:
     """Where an identity of real numbers could move an overflow or an underflow."""
-    wild: Any = False
+    risky: Any = False
     for x in arrays:
         size = np.abs(wide(x))
-        wild = wild | ~(size + error_of(x) < p.tame) | ((size > 0) & (size * p.tame < 1))
-    return wild
+        risky = risky | ~(size + error_of(x) < p.moderate) | ((size > 0) & (size * p.moderate < 1))
+    return risky
 
 
-def with_zero_doubt(freedoms: Freedoms, x: Array) -> Array:
-    """For the few ops that can tell -0 from +0."""
+def either_zero(freedoms: Freedoms, x: Array) -> Array:
+    """For the few ops that tell -0 from +0: if zeros may have either sign, widen each to cover both."""
     if not freedoms.unsigned_zeros:
         return x
     return allowed(value_of(x), error_of(x) + np.where(wide(x) == 0, precision_of(x, freedoms).tiny, 0))

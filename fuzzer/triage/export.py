@@ -16,16 +16,17 @@ from compiler.toolchain.tools import target_flags
 from fuzzer.case.case import from_file
 from fuzzer.case.files import write_atomically
 from fuzzer.check.check import Verdict
-from fuzzer.oracle.freedoms import FAST_MATH, XLA
 from fuzzer.oracle.judge import expect
 from fuzzer.targets.expected_bits import expected_bits
 from fuzzer.targets.llvm import ir_reduction
 from fuzzer.targets.llvm.bisection import alone
+from fuzzer.targets.llvm.freedoms import FAST_MATH
 from fuzzer.targets.llvm.target import LlvmTarget
 from fuzzer.targets.settings import Settings
 from fuzzer.targets.target import Trial
 from fuzzer.targets.xla import request as xla_request
 from fuzzer.targets.xla import target as xla
+from fuzzer.targets.xla.freedoms import XLA
 from fuzzer.triage.diagnosis import Diagnosis
 from fuzzer.triage.report import release_of, report
 

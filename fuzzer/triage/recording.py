@@ -13,7 +13,7 @@ from fuzzer.case.case import Case, load_case, with_inputs_from
 from fuzzer.case.inputs import Inputs
 from fuzzer.check.check import own_settings
 from fuzzer.generate.inputs import choose_inputs
-from fuzzer.oracle.freedoms import XLA, Freedoms
+from fuzzer.oracle.freedoms import Freedoms
 from fuzzer.targets import replay
 from fuzzer.targets.llvm.target import LlvmTarget
 from fuzzer.targets.registry import open_target
@@ -22,6 +22,7 @@ from fuzzer.targets.settings import Values
 from fuzzer.targets.stablehlo.converter import converter_for
 from fuzzer.targets.target import Target, Trial
 from fuzzer.targets.xla import blame as xla
+from fuzzer.targets.xla.freedoms import XLA
 from fuzzer.targets.xla.target import XlaTarget
 from fuzzer.triage import traces
 

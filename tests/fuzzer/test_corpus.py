@@ -7,10 +7,12 @@ from compiler.hlo.printer import print_module
 from compiler.hlo.verifier import verify
 from compiler.interpreter import Interpreter
 from fuzzer.campaign.corpus import read_corpus
-from fuzzer.generate.policy import Aim, Scope
+from fuzzer.generate.policy import Scope
 from fuzzer.generate.program import generate, splice
 from fuzzer.generate.strategies import EVERYTHING
-from fuzzer.oracle.freedoms import XLA
+from fuzzer.targets.llvm.profile import PROFILE as LLVM_PROFILE
+from fuzzer.targets.xla.freedoms import XLA
+from fuzzer.targets.xla.profile import PROFILE as XLA_PROFILE
 from tests.support import fuzz, reducer
 
 MODEL = f"""HloModule model
@@ -43,7 +45,9 @@ def test_spliced_programs_are_valid_and_differ(tmp_path):
         (tmp_path / f"{seed}.hlo").write_text(print_module(generate(seed, EVERYTHING).module))
     pieces, texts = [parse(text) for text in read_corpus(tmp_path, pytest.fail)], set()
     for seed in range(200):
-        program = splice(seed, Scope(Aim.XLA, XLA, frozenset(["s8"])) if seed % 2 else Scope(), pieces)
+        program = splice(
+            seed, Scope(XLA_PROFILE, XLA, frozenset(["s8"])) if seed % 2 else Scope(LLVM_PROFILE), pieces
+        )
         verify(module := program.module)
         inputs = program.expectation.inputs
         with np.errstate(all="ignore"):

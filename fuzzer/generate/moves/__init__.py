@@ -1,5 +1,7 @@
-"""The ways to build on a value, by family. Importing a family registers its moves."""
+"""The ways to build on a value. Every file here is imported, which registers its moves."""
 
-from fuzzer.generate.moves import control, elementwise, idioms, indexing, lanes, linalg, movement, reductions
+from importlib import import_module
+from pkgutil import iter_modules
 
-__all__ = ["control", "elementwise", "idioms", "indexing", "lanes", "linalg", "movement", "reductions"]
+for _module in iter_modules(__path__, f"{__name__}."):
+    import_module(_module.name)

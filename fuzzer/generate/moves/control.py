@@ -37,26 +37,22 @@ def _function(g: Draft, operands: list[Instruction], results: int = 1) -> Comput
 @move()
 def loop(g: Draft, x: Instruction) -> Instruction:
     """A counter with any start, step and test, so that some loops run once or never."""
-    type_, step, walks = (
-        g.index_type(),
-        g.rng.choice((1, 1, 1, 2, 3, -1, -2)),
-        bool(x.dims) and x.shape.size > 0 and g.chance(0.5),
-    )
+    type_, step = g.index_type(), g.rng.choice((1, 1, 1, 2, 3, -1, -2))
+    walks = bool(x.dims) and x.shape.size > 0 and g.chance(0.5)
     trips = min(x.dims[0], 40) if walks and g.chance(0.7) else g.rng.choice((0, 1, 2, 3, 4, 5, 9))
     low = g.rng.choice((0, 0, 1, 5) if step > 0 else (2, 3, 5))
     first, limit = (low, low + trips * step) if step > 0 else (low - trips * step, low)
     limit += g.rng.choice((0, 0, 0, -1, 1))
     direction = g.rng.choice(("LT", "LT", "LE") if step > 0 else ("GT", "GE"))
-    direction = (
-        "NE" if (limit - first) % step == 0 and (limit - first) * step >= 0 and g.chance(0.2) else direction
-    )
+    if (limit - first) % step == 0 and (limit - first) * step >= 0 and g.chance(0.2):
+        direction = "NE"
     bound = b.scalar(max(limit, 0), type_)
     known = g.chance(0.7)
     if not known:
         bound = g.argument(bound.shape, g.integers(bound.shape, max(limit - 2, 2), max(limit + 2, 2)))
         direction = "LT" if step > 0 else "GT"
     other = g.partner(x, x.shape.with_dims((1, *x.dims[1:]) if walks else x.dims))
-    start = b.make("tuple", b.scalar(first, type_), x, other, *[bound] * (not known))
+    start = b.make("tuple", b.scalar(first, type_), x, other, *([] if known else [bound]))
 
     def condition(state: Instruction) -> Instruction:
         k, end = b.element(state, 0), bound if known else b.element(state, 3)
@@ -70,20 +66,16 @@ def loop(g: Draft, x: Instruction) -> Instruction:
         if walks:  # row by row, with a value carried from each to the next
             row = take(whole, 0, k)
             inner.start(row)
-            new = inner.varied(
-                b.make(g.rng.choice(("add", "multiply", "add")), carried, row), g.rng.randrange(2)
-            )
+            joined = b.make(g.rng.choice(("add", "multiply", "add")), carried, row)
+            new = inner.varied(joined, g.rng.randrange(2))
             whole, carried = put(whole, 0, k, new), new if g.chance(0.6) else row
         else:
             whole, carried = _worked(inner, whole), whole if g.chance(0.3) else carried
         following = Term(k) + step if step > 0 or g.chance(0.5) else Term(k) - -step
         return b.make("tuple", following.i, whole, carried, *rest)
 
-    computations: dict[str, Any] = {
-        "condition": b.computation("condition", [start.shape], condition),
-        "body": g.body("body", [start], body),
-    }
-    return b.element(b.make("while", start, **computations), g.rng.choice((1, 1, 1, 1, 2, 0)))
+    test, trip = b.computation("condition", [start.shape], condition), g.body("body", [start], body)
+    return b.element(b.make("while", start, condition=test, body=trip), g.rng.choice((1, 1, 1, 1, 2, 0)))
 
 
 @move(Kind.INTEGER | Kind.FLOAT, rank=1)
@@ -125,23 +117,13 @@ def sweep(g: Draft, x: Instruction) -> Instruction | None:
             new = inner.varied(one_of(inner, element, _JOINS, g.rng.choice((beside, beside, carried))))
             whole = put(whole, 0, place(k, offsets[1]), b.reshape(new, [1]))
             element = g.rng.choice((element, new, beside))
-        following = (
-            element,
-            one_of(inner, carried, _JOINS, element),
-            b.make(
-                "select", inner.predicate(element), g.rng.choice((element, b.convert(k, x.type))), carried
-            ),
-            inner.varied(carried),
-        )
+        total, test = one_of(inner, carried, _JOINS, element), inner.predicate(element)
+        last_match = b.make("select", test, g.rng.choice((element, b.convert(k, x.type))), carried)
+        following = element, total, last_match, inner.varied(carried)
         return b.make("tuple", (Term(k) + 1).i, g.rng.choice(following), whole, other)
 
-    loop_ = b.make(
-        "while",
-        start,
-        condition=b.computation("condition", [start.shape], condition),
-        body=g.body("body", [start], body),
-    )
-    k, carried, whole, _ = b.elements(loop_)
+    test, step = b.computation("condition", [start.shape], condition), g.body("body", [start], body)
+    k, carried, whole, _ = b.elements(b.make("while", start, condition=test, body=step))
     if searches:
         return b.make("add", b.convert(k, x.type), carried) if g.chance(0.5) else k
     return b.make("add", whole, b.broadcast(carried, whole.dims)) if g.chance(0.5) else whole
@@ -182,6 +164,5 @@ def scan(g: Draft, x: Instruction) -> Instruction | None:
         return b.make("tuple", g.rng.choice((new, new, carried)), new if g.chance(0.7) else row)
 
     attrs: dict[str, Any] = {"dimensions": (axis,), "num_carries": 1, "is_reverse": g.chance(0.3)}
-    return b.element(
-        b.make("scan", x, carry, to_apply=g.body("step", [carry, carry], step), **attrs), int(g.chance(0.2))
-    )
+    scanned = b.make("scan", x, carry, to_apply=g.body("step", [carry, carry], step), **attrs)
+    return b.element(scanned, 1 if g.chance(0.2) else 0)

@@ -10,6 +10,7 @@ from compiler.hlo.shape import Shape
 from compiler.hlo.term import Term
 from compiler.hlo.types import F32, F64, PRED, TYPES, Kind
 from fuzzer.generate.draft import Draft, move
+from fuzzer.oracle.open_rules import integer_division
 
 SHIFTS = ("shift-left", "shift-right-logical", "shift-right-arithmetic")
 _COMMON_TYPES = "s8 u8 s16 u16 s32 u32 s64 u64 f32 f64".split()
@@ -77,7 +78,7 @@ def divide(g: Draft, x: Instruction) -> Instruction:
     if g.chance(0.04):
         return b.make("power", x, g.small_constant(x.shape, -1, 5) if g.chance(0.7) else g.partner(x))
     divisor = g.small_constant(x.shape, 1, 17) if g.chance(0.4) else g.partner(x)
-    if g.policy.scope.freedoms.open_choices and divisor.opcode not in ("constant", "broadcast"):
+    if g.oracle.leaves_open(integer_division) and divisor.opcode not in ("constant", "broadcast"):
         divisor = (Term(divisor) | 1).i
     return b.make(g.rng.choice(("divide", "remainder")), x, divisor)
 

@@ -61,11 +61,8 @@ def saturate(g: Draft, x: Instruction) -> Instruction:
 def rotate(g: Draft, x: Instruction) -> Instruction:
     amount, low = Term(shift_amount(g, x)), Term(x if g.chance(0.6) else g.partner(x))
     rest = -amount & x.type.bits - 1 if g.chance(0.5) else amount.like(nearly(g, x.type.bits)) - amount
-    return (
-        (Term(x) << amount)
-        .op(g.rng.choice(("or", "or", "xor", "add")), low.op("shift-right-logical", rest))
-        .i
-    )
+    join = g.rng.choice(("or", "or", "xor", "add"))
+    return (Term(x) << amount).op(join, low.op("shift-right-logical", rest)).i
 
 
 @move(Kind.INTEGER, scalar=True)
@@ -78,9 +75,8 @@ def widened(g: Draft, x: Instruction) -> Instruction:
         result = (a + y + 1 if g.chance(0.6) else a + y) >> nearly(g, 1)
     elif form == 1:
         bits = nearly(g, x.type.bits)
-        result = (
-            (a * y + _number(a, 1 << bits - 2) >> bits - 1) if bits > 2 and g.chance(0.3) else a * y >> bits
-        )
+        rounds = bits > 2 and g.chance(0.3)
+        result = a * y + _number(a, 1 << bits - 2) >> bits - 1 if rounds else a * y >> bits
     else:
         result = Term(g.varied(a.op(g.rng.choice(("add", "subtract", "multiply")), y).i, form - 1))
     return result.to(x.type).i
@@ -231,6 +227,5 @@ def with_position(g: Draft, x: Instruction) -> Instruction:
         limit = g.small_constant(position.shape, 0, max(x.dims))
         mask = b.compare(g.rng.choice(("LT", "GE", "GT", "EQ", "NE")), position, limit)
         return b.make("select", mask, x, g.partner(x))
-    return b.make(
-        g.rng.choice(("add", "add", "multiply", "subtract", "maximum")), x, b.convert(position, x.type)
-    )
+    opcode = g.rng.choice(("add", "add", "multiply", "subtract", "maximum"))
+    return b.make(opcode, x, b.convert(position, x.type))

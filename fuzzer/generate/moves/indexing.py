@@ -62,13 +62,12 @@ def _indexing(g: Draft, x: Instruction, type_: ElementType) -> tuple[Indexing, D
     listed[place:place] = [x.dims[axis] for axis in batch]
     vector = len(listed) if g.chance(0.7) else g.rng.randint(0, len(listed))
     implicit = len(index_map) == 1 and vector == len(listed) and g.chance(0.4)
-    dims = (*listed[:vector], *[len(index_map)] * (not implicit), *listed[vector:])
+    dims = tuple(listed) if implicit else (*listed[:vector], len(index_map), *listed[vector:])
     spanned = rank - len(collapsed) - len(batch)
     within = tuple(sorted(g.shuffled(spanned + len(listed), 0.4)[len(listed) :]))
     theirs = tuple(place + (place >= vector) for _ in batch)
-    return Indexing(within, collapsed, index_map, batch, theirs, vector, x.shape, Shape(type_, dims)), tuple(
-        sizes
-    )
+    indexing = Indexing(within, collapsed, index_map, batch, theirs, vector, x.shape, Shape(type_, dims))
+    return indexing, tuple(sizes)
 
 
 def _reach(indexing: Indexing, sizes: Dims) -> int:
@@ -93,9 +92,8 @@ def _scattered(g: Draft, arrays: list[Instruction], apply: Computation) -> Instr
         return None
     at = indices(g, indexing.indices, _reach(indexing, sizes))
     updates = [g.partner(x, x.shape.with_dims(dims)) for x in arrays]
-    return g.rng.choice(
-        b.elements(b.make("scatter", *arrays, at, *updates, to_apply=apply, **indexing.attrs("scatter")))
-    )
+    scattered = b.make("scatter", *arrays, at, *updates, to_apply=apply, **indexing.attrs("scatter"))
+    return g.rng.choice(b.elements(scattered))
 
 
 @move(rank=1)
@@ -123,17 +121,10 @@ def computed_gather(g: Draft, x: Instruction) -> Instruction | None:
         at = at.op(opcode, g.rng.choice((1, 2, 3, 3, 5, 7, size - 1, size // 2)))
     wrap = g.rng.choice(("and", "and", "remainder", None))
     modulus = 1 << g.rng.randint(max(size.bit_length() - 3, 1), size.bit_length() - 1)
-    at = (
-        at
-        if wrap is None
-        else at & modulus - 1
-        if wrap == "and"
-        else at.op(wrap, g.rng.choice((size, modulus)))
-    )
+    if wrap:
+        at = at.op(wrap, modulus - 1 if wrap == "and" else g.rng.choice((size, modulus)))
     indexing = Indexing(tuple(range(1, x.shape.rank)), (0,), (0,), (), (), 1, x.shape, at.i.shape)
     if g.chance(0.25):
-        update = g.partner(x, x.shape.with_dims((count, *x.dims[1:])))
-        return b.make(
-            "scatter", x, at.i, update, to_apply=combiner(g, x.type)[0], **indexing.attrs("scatter")
-        )
+        update, apply = g.partner(x, x.shape.with_dims((count, *x.dims[1:]))), combiner(g, x.type)[0]
+        return b.make("scatter", x, at.i, update, to_apply=apply, **indexing.attrs("scatter"))
     return b.make("gather", x, at.i, slice_sizes=(1, *x.dims[1:]), **indexing.attrs("gather"))

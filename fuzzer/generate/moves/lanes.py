@@ -26,9 +26,8 @@ def alternate_lanes(g: Draft, x: Instruction) -> Instruction:
     else:
         mask = b.constant(np.resize(np.array(pattern), x.dims))
     first = g.varied(x, g.rng.choice((1, 1, 2)))
-    return b.make(
-        "select", mask, first, x if g.chance(0.2) else g.varied(x if g.chance(0.8) else g.partner(x))
-    )
+    second = x if g.chance(0.2) else g.varied(x if g.chance(0.8) else g.partner(x))
+    return b.make("select", mask, first, second)
 
 
 @move(rank=1)
@@ -37,18 +36,16 @@ def work_per_part(g: Draft, x: Instruction) -> Instruction | None:
     axis, size = x.shape.rank - 1, x.dims[-1]
     if size < 2:
         return None
-    cuts = (
-        [size // 2]
-        if g.chance(0.4)
-        else sorted(g.rng.sample(range(1, size), min(size - 1, g.rng.randint(1, 3))))
-    )
+    cuts = [size // 2]
+    if not g.chance(0.4):
+        cuts = sorted(g.rng.sample(range(1, size), min(size - 1, g.rng.randint(1, 3))))
     parts = [b.slice_axis(x, axis, *ends) for ends in zip([0, *cuts], [*cuts, size], strict=True)]
     parts = [g.varied(parts[k], g.rng.choice((0, 1, 1, 2))) for k in g.shuffled(len(parts), 0.3)]
     return b.make("concatenate", *parts, dimensions=(axis,))
 
 
 def _combine(g: Draft, x: Instruction, y: Instruction) -> Instruction:
-    opcodes = ("add", "subtract", "multiply") + ("maximum", "minimum") * (not x.type.is_complex)
+    opcodes = ("add", "subtract", "multiply") + (() if x.type.is_complex else ("maximum", "minimum"))
     return b.make(g.rng.choice(("and", "or", "xor") if x.type is PRED else opcodes), x, y)
 
 
@@ -81,7 +78,7 @@ def neighbours(g: Draft, x: Instruction) -> Instruction | None:
         return _combine(g, head, tail)
     if form == 2:
         return _combine(g, x, b.make("concatenate", tail, b.slice_axis(x, axis, 0, step), dimensions=(axis,)))
-    padding = tuple(Padding(step * (a == axis), -step * (a == axis)) for a in range(x.shape.rank))
+    padding = tuple(Padding(step, -step) if a == axis else Padding() for a in range(x.shape.rank))
     return _combine(g, x, b.make("pad", x, g.partner(x, Shape(x.type)), padding=padding))
 
 
@@ -98,20 +95,19 @@ def _lane_order(g: Draft, size: int, sources: int) -> list[int]:
     count, whole = g.rng.choice((size, size, size, size, max(size // 2, 2), 2 * size)), size * sources
     step, start, group = g.rng.choice((1, 2, 2, 3, 4)), g.rng.randrange(whole), g.rng.choice((2, 2, 4, 4, 8))
     within = [g.rng.randrange(group) + size * g.rng.randrange(sources) for _ in range(group)]
-    pattern = g.rng.choice(
-        (
-            lambda _: g.rng.randrange(whole),
-            g.shuffled(whole).__getitem__,
-            lambda k: k ^ step,
-            lambda k: k + start,
-            lambda k: k // group + start // group * group,
-            lambda k: k * (step + 1) + start % (step + 1),
-            lambda k: k // 2 + k % 2 * (whole // 2) + start % 2 * (whole // 4),
-            lambda k: k // group * group + within[k % group],
-            lambda k: k + size * g.rng.randrange(sources),
-            lambda k: k % group,
-        )
+    patterns = (
+        lambda _: g.rng.randrange(whole),
+        g.shuffled(whole).__getitem__,
+        lambda k: k ^ step,
+        lambda k: k + start,
+        lambda k: k // group + start // group * group,
+        lambda k: k * (step + 1) + start % (step + 1),
+        lambda k: k // 2 + k % 2 * (whole // 2) + start % 2 * (whole // 4),
+        lambda k: k // group * group + within[k % group],
+        lambda k: k + size * g.rng.randrange(sources),
+        lambda k: k % group,
     )
+    pattern = g.rng.choice(patterns)
     order = [pattern(k % whole) % whole for k in range(count)]
     if g.chance(0.3):
         order[g.rng.randrange(count)] = g.rng.randrange(whole)
@@ -125,11 +121,10 @@ def shuffle(g: Draft, x: Instruction) -> Instruction | None:
     if not 1 < size <= _MOST_SHUFFLED or not x.shape.size:
         return None
     order = b.constant(np.array(_lane_order(g, size, sources), S32.dtype))
+    source = x
     if sources == 2:
         other = b.full(0, x.shape) if g.chance(0.2) else g.varied(x) if g.chance(0.4) else g.partner(x)
         source = b.make("concatenate", x, other, dimensions=(axis,))
-    else:
-        source = x
     indexing = Indexing(tuple(range(axis)), (axis,), (axis,), (), (), 1, source.shape, order.shape)
     moved = b.make("gather", source, order, slice_sizes=(*x.dims[:-1], 1), **indexing.attrs("gather"))
     return _combine(g, x, moved) if moved.dims == x.dims and g.chance(0.3) else moved

@@ -90,10 +90,8 @@ def solve(g: Draft, x: Instruction) -> Instruction | None:
         keep = np.tri(size, dtype=bool) if lower else np.tri(size, dtype=bool).T
         mask = Term(b.broadcast(b.constant(keep), shape.dims, range(shape.rank)[-2:]))
         return Term(b.make("cholesky", a, lower=lower)).where(mask, 0).i
-    how = g.rng.choice(("NO_TRANSPOSE", "TRANSPOSE", "ADJOINT"))
-    return b.make(
-        "triangular-solve", a, x, left_side=left, lower=lower, unit_diagonal=g.chance(0.3), transpose_a=how
-    )
+    how, unit = g.rng.choice(("NO_TRANSPOSE", "TRANSPOSE", "ADJOINT")), g.chance(0.3)
+    return b.make("triangular-solve", a, x, left_side=left, lower=lower, unit_diagonal=unit, transpose_a=how)
 
 
 @move(Kind.FLOAT, rank=1)
@@ -108,7 +106,6 @@ def batch_norm(g: Draft, x: Instruction) -> Instruction | None:
         "training": (offset,),
         "grad": (mean, variance, g.partner(x)),
     }
-    result = b.make(
-        f"batch-norm-{kind}", x, scale, *rest[kind], epsilon=g.rng.choice((0.001, 0.5)), feature_index=feature
-    )
+    epsilon = g.rng.choice((0.001, 0.5))
+    result = b.make(f"batch-norm-{kind}", x, scale, *rest[kind], epsilon=epsilon, feature_index=feature)
     return g.rng.choice(b.elements(result))

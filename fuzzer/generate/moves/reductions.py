@@ -1,6 +1,7 @@
 """Reductions, windows and sorts."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from compiler.hlo import builder as b
@@ -14,19 +15,18 @@ from compiler.hlo.types import PRED, S32, S64, ElementType, Kind
 from fuzzer.generate.draft import Draft, move
 from fuzzer.generate.moves.idioms import wider
 from fuzzer.oracle.folds import identity
+from fuzzer.oracle.open_rules import initial_values, reduction_order
 
 _OPCODES = ("add",) * 5 + ("maximum", "minimum") * 2 + ("multiply", "and", "or", "xor")
 
 
 def _initial(g: Draft, opcode: str, type_: ElementType) -> Instruction:
-    if not g.policy.scope.freedoms.open_choices and g.chance(0.35):
+    if not g.oracle.leaves_open(initial_values) and g.chance(0.35):
         return g.argument(Shape(type_)) if g.chance(0.5) else g.constant(Shape(type_))
     return b.constant(identity(opcode, type_).reshape(()))
 
 
-def scalar_body(
-    g: Draft, name: str, types: list[ElementType], build: Callable[..., Instruction]
-) -> Computation:
+def _scalar_body(g: Draft, name: str, types: list[ElementType], build: Callable[..., Any]) -> Computation:
     """A computation on scalars, built on sample values."""
     return g.body(name, [g.constant(Shape(type_)) for type_ in types], build)
 
@@ -37,17 +37,16 @@ def combiner(g: Draft, type_: ElementType) -> tuple[Computation, str]:
     roll, pair = g.rng.random(), [Shape(type_)] * 2
     if opcode in ("maximum", "minimum") and roll < 0.3:
         direction = g.rng.choice(("GT", "GE") if opcode == "maximum" else ("LT", "LE"))
-        return b.computation(
-            "pick", pair, lambda x, y: b.make("select", b.compare(direction, x, y), x, y)
-        ), opcode
-    if roll > 0.8 and not g.policy.scope.freedoms.open_choices:  # a recurrence: the order is fixed
+        pick = b.computation("pick", pair, lambda x, y: b.make("select", b.compare(direction, x, y), x, y))
+        return pick, opcode
+    if roll > 0.8 and not g.oracle.leaves_open(reduction_order):  # a recurrence: the order is fixed
 
         def recurrence(inner: Draft, total: Instruction, x: Instruction) -> Instruction:
             if inner.chance(0.5):
                 return inner.varied(b.make(opcode, total, x))
             return b.make(opcode, inner.varied(total), x)
 
-        return scalar_body(g, "step", [type_] * 2, recurrence), opcode
+        return _scalar_body(g, "step", [type_] * 2, recurrence), opcode
     return b.reducer(opcode, type_), opcode
 
 
@@ -62,9 +61,8 @@ def reduce(g: Draft, x: Instruction) -> Instruction:
 
 
 def _sum(g: Draft, x: Instruction) -> Instruction:
-    apply = b.reducer(
-        "subtract" if not g.policy.scope.freedoms.open_choices and g.chance(0.15) else "add", x.type
-    )
+    subtracts = not g.oracle.leaves_open(reduction_order) and g.chance(0.15)
+    apply = b.reducer("subtract" if subtracts else "add", x.type)
     return b.make("reduce", x, _initial(g, "add", x.type), dimensions=_reduced_axes(g, x), to_apply=apply)
 
 
@@ -99,11 +97,8 @@ def _last_match(g: Draft, x: Instruction, axis: int) -> Instruction:
         lambda: x,
     ]
     kept = g.rng.choice(choices)()
-    last = b.computation(
-        "last",
-        [Shape(PRED), Shape(kept.type)] * 2,
-        lambda _, at, holds, here: b.pack([holds, b.make("select", holds, here, at)]),
-    )
+    pairs = [Shape(PRED), Shape(kept.type)] * 2
+    last = b.computation("last", pairs, lambda _, at, hit, new: b.pack([hit, b.make("select", hit, new, at)]))
     inits = b.scalar(0, PRED), g.partner(x, Shape(kept.type))
     return b.element(b.make("reduce", g.predicate(x), kept, *inits, dimensions=(axis,), to_apply=last), 1)
 
@@ -112,7 +107,7 @@ def _last_match(g: Draft, x: Instruction, axis: int) -> Instruction:
 def position_of(g: Draft, x: Instruction) -> Instruction:
     """Argmax and argmin, and the last place where something holds."""
     axis, type_ = g.rng.randrange(x.shape.rank), g.index_type()
-    position, is_open = b.iota(x.shape.with_type(type_), axis), g.policy.scope.freedoms.open_choices
+    position, is_open = b.iota(x.shape.with_type(type_), axis), g.oracle.leaves_open(reduction_order)
     opcode, direction = g.rng.choice((("maximum", "GT"), ("minimum", "LT")))
     if not is_open and g.chance(0.5):
         return _last_match(g, x, axis)
@@ -128,9 +123,8 @@ def position_of(g: Draft, x: Instruction) -> Instruction:
 
     inits = _initial(g, opcode, x.type), _initial(g, "minimum" if is_open else "add", type_)
     apply = b.computation("better", [Shape(x.type), Shape(type_)] * 2, better)
-    return b.element(
-        b.make("reduce", x, position, *inits, dimensions=(axis,), to_apply=apply), int(g.chance(0.85))
-    )
+    best = b.make("reduce", x, position, *inits, dimensions=(axis,), to_apply=apply)
+    return b.element(best, 1 if g.chance(0.85) else 0)
 
 
 def pair(g: Draft, x: Instruction) -> tuple[list[Instruction], list[str], Computation]:
@@ -197,10 +191,9 @@ def cumulative(g: Draft, x: Instruction) -> Instruction | None:
 
 def _comparator(g: Draft, types: list[ElementType], directions: tuple[str, ...]) -> Computation:
     order = "TOTALORDER" if types[0].is_float and g.chance(0.5) else None
-    direction, shapes = g.rng.choice(directions), [Shape(type_) for type_ in types for _ in range(2)]
-    return b.computation(
-        "before", shapes, lambda p, q, *_: b.make("compare", p, q, direction=direction, type=order)
-    )
+    compare = partial(b.make, "compare", direction=g.rng.choice(directions), type=order)
+    shapes = [Shape(type_) for type_ in types for _ in range(2)]
+    return b.computation("before", shapes, lambda p, q, *_: compare(p, q))
 
 
 @move(Kind.INTEGER | Kind.FLOAT, rank=1)
@@ -214,7 +207,7 @@ def select_and_scatter(g: Draft, x: Instruction) -> Instruction:
 @move()
 def map_(g: Draft, x: Instruction) -> Instruction:
     operands = [x, *(g.partner(x) for _ in range(g.rng.randrange(2)))]
-    apply = scalar_body(g, "each", [y.type for y in operands], lambda inner, p, *_: inner.varied(p, 2))
+    apply = _scalar_body(g, "each", [y.type for y in operands], lambda inner, p, *_: inner.varied(p, 2))
     return b.make("map", *operands, dimensions=tuple(range(x.shape.rank)), to_apply=apply)
 
 

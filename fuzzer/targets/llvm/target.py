@@ -21,12 +21,14 @@ from compiler.toolchain.frames import FrameLayout
 from compiler.toolchain.helpers import helpers_ir
 from compiler.toolchain.installs import Install
 from compiler.toolchain.options import NO_PASSES, Call, LlvmOptions
-from fuzzer.generate.policy import Aim, Scope
-from fuzzer.oracle.freedoms import FAST_MATH, Freedoms
+from fuzzer.generate.policy import Scope
+from fuzzer.oracle.freedoms import Freedoms
 from fuzzer.targets.llvm import flags as llvm_flags
 from fuzzer.targets.llvm import matrix as llvm_settings
 from fuzzer.targets.llvm import sampling as llvm_sampling
+from fuzzer.targets.llvm.freedoms import FAST_MATH
 from fuzzer.targets.llvm.hlo_faults import planted_in_passes
+from fuzzer.targets.llvm.profile import PROFILE
 from fuzzer.targets.sandbox.client import Reply, Sandbox
 from fuzzer.targets.settings import LLVM_ONLY, XLA_ONLY, Settings, Values
 from fuzzer.targets.target import Ending, Outcome, Target, Trial, died
@@ -178,7 +180,7 @@ class LlvmTarget(Target):
         return FAST_MATH[settings.style.fast_math]
 
     def scope(self, settings: Settings) -> Scope:
-        return Scope(Aim.LLVM, self.freedoms(settings))
+        return Scope(PROFILE, self.freedoms(settings))
 
     def matrix(self, pins: Values) -> list[Settings]:
         return llvm_settings.matrix(self, pins)

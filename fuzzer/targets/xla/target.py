@@ -20,12 +20,14 @@ from compiler.hlo.types import F32, PRED, TYPES, Array
 from compiler.hlo.verifier import require_runnable
 from compiler.toolchain import cpus
 from fuzzer.case.inputs import Inputs
-from fuzzer.generate.policy import Aim, Scope, weighted
-from fuzzer.oracle.freedoms import XLA, Freedoms
+from fuzzer.generate.policy import Scope, weighted
+from fuzzer.oracle.freedoms import Freedoms
 from fuzzer.targets.sandbox.client import Reply, Sandbox
 from fuzzer.targets.settings import LLVM_ONLY, XLA_ONLY, Settings, Values
 from fuzzer.targets.target import Ending, Outcome, Target, Trial, died
+from fuzzer.targets.xla.freedoms import XLA
 from fuzzer.targets.xla.modes import MODES
+from fuzzer.targets.xla.profile import PROFILE
 from fuzzer.targets.xla.request import INTERNAL_OPS, buffers, texts, wanted_options
 
 DRIVER = Path(__file__).with_name("driver.py")
@@ -100,7 +102,7 @@ class XlaTarget(Target):
             lambda *p: b.make("scan", *p, dimensions=(0,), num_carries=1, to_apply=step),
         )
         ops |= set() if self._compiles(Module("probe", scan)) else {"scan"}
-        return Scope(Aim.XLA, XLA, frozenset(types), frozenset((*ops, *INTERNAL_OPS)))
+        return Scope(PROFILE, XLA, frozenset(types), frozenset((*ops, *INTERNAL_OPS)))
 
     def freedoms(self, settings: Settings) -> Freedoms:
         return XLA

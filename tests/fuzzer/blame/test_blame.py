@@ -8,7 +8,6 @@ from compiler.interpreter.conversion import widen
 from fuzzer.case.inputs import Inputs
 from fuzzer.check.check import confirm
 from fuzzer.generate.inputs import choose_inputs
-from fuzzer.oracle.freedoms import XLA
 from fuzzer.targets import replay
 from fuzzer.targets.llvm import operations
 from fuzzer.targets.llvm.bisection import pass_name
@@ -17,6 +16,7 @@ from fuzzer.targets.registry import open_target
 from fuzzer.targets.sandbox.client import Reply
 from fuzzer.targets.target import Trial
 from fuzzer.targets.xla.blame import stages
+from fuzzer.targets.xla.freedoms import XLA
 from fuzzer.triage import traces
 from fuzzer.triage.cause import Cause, closest, crash_kind, features_of
 from tests.support import ROOT, checked, fuzz, hlo, needs_xla, reducer

@@ -4,9 +4,11 @@ import numpy as np
 import pytest
 
 from fuzzer.oracle.allowed import errors, value_of
-from fuzzer.oracle.freedoms import FAST_MATH, STRICT, XLA
+from fuzzer.oracle.freedoms import STRICT
 from fuzzer.oracle.judge import expect
 from fuzzer.oracle.mismatch import Mismatch
+from fuzzer.targets.llvm.freedoms import FAST_MATH
+from fuzzer.targets.xla.freedoms import XLA
 from tests.support import hlo, one_input, reducer
 
 NAN, INF = np.nan, np.inf
@@ -127,12 +129,12 @@ def test_a_reducer_that_associates_only_on_whole_numbers(length, state):
     assert getattr(expect(module, one_input(module, [0.75] * length), STRICT).counts, state) == 1
 
 
-def test_a_nan_among_doubtful_sort_keys():
+def test_a_nan_among_uncertain_sort_keys():
     body = f"{X} t = f32[3] tan(x); i = s32[3] iota(), iota_dimension=0; s = (f32[3], s32[3]) sort(t, i), dimensions={{0}}, to_apply=less; y = s32[3] get-tuple-element(s), index=1"
     assert states(body, [0, -INF, 1e-45], STRICT) == "uuu"
 
 
-def test_a_loop_with_a_doubtful_condition_is_not_run():
+def test_a_loop_with_an_uncertain_condition_is_not_run():
     loop = """c { p = f32[] parameter(0) e = f32[] exponential(p) k = f32[] constant(1) r = pred[] compare(e, k), direction=LT }
               b { p = f32[] parameter(0) k = f32[] constant(1) r = f32[] add(p, k) }"""
     module = hlo("x = f32[] parameter(0); w = f32[] while(x), condition=c, body=b", loop)

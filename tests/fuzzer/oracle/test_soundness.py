@@ -14,11 +14,15 @@ from compiler.hlo.types import F32, TYPES
 from compiler.interpreter import Interpreter, linalg, reductions
 from compiler.interpreter.conversion import convert
 from fuzzer.generate.inputs import choose_inputs
-from fuzzer.generate.policy import Aim, Scope
+from fuzzer.generate.policy import Scope
 from fuzzer.generate.strategies import programs
 from fuzzer.oracle.allowed import errors, wide
-from fuzzer.oracle.freedoms import FAST_MATH, STRICT, XLA
+from fuzzer.oracle.freedoms import STRICT
 from fuzzer.oracle.judge import expect
+from fuzzer.oracle.open_rules import reduction_order
+from fuzzer.targets.llvm.freedoms import FAST_MATH
+from fuzzer.targets.xla.freedoms import XLA
+from fuzzer.targets.xla.profile import PROFILE as XLA_PROFILE
 from tests.support import examples, hlo
 
 
@@ -70,10 +74,11 @@ class Unruly(Interpreter):
         return self.flushed(result) if self.often() else result
 
     def fold(self, reducer, arrays, inits):
-        if self.f.open_choices or (self.f.regroup and combining_op(reducer) == "add"):
+        is_open = reduction_order in self.f.open_rules
+        if is_open or (self.f.regroup and combining_op(reducer) == "add"):
             order = self.random.permutation(arrays[0].shape[-1])
             totals = reductions.fold_in_pairs(self, reducer, [x[..., order] for x in arrays], inits)
-            return self.apply(reducer, [*totals, *inits]) if self.f.open_choices and len(order) else totals
+            return self.apply(reducer, [*totals, *inits]) if is_open and len(order) else totals
         return super().fold(reducer, arrays, inits)
 
 
@@ -88,7 +93,7 @@ def test_no_legal_evaluation_is_refused(freedoms, without):
     changed = []
 
     @examples(300)
-    @given(programs(Scope(Aim.XLA, freedoms, without)))
+    @given(programs(Scope(XLA_PROFILE, freedoms, without)))
     def check(program):
         module, expectation = program.module, program.expectation
         arguments = expectation.inputs.arrays, expectation.inputs.count

@@ -5,7 +5,6 @@ import pytest
 from fuzzer.campaign.plan import Quarry
 from fuzzer.campaign.stats import Stats
 from fuzzer.campaign.work import BatchDone
-from fuzzer.generate.policy import Aim
 from fuzzer.store import jobs
 from fuzzer.store.jobs import BusyError, Reach, failure_of
 from fuzzer.store.models import LEASE, Campaign, Kind, now
@@ -24,7 +23,7 @@ def enrol(store, signature="", seed=1):
 
 def test_a_result_that_is_stored_twice_counts_once(store):
     campaign = enrol(store).id
-    done = found(quarry=Quarry(PLANTED, {"flags": ("-slp-threshold=-5",)}, "llvm", Aim.EVERYTHING))
+    done = found(quarry=Quarry(PLANTED, {"flags": ("-slp-threshold=-5",)}, "llvm", True))
     for _ in range(2):
         store.finish_batch(campaign, 0, done)
     job = store.claim(campaign, REACH, Kind.REDUCE)

@@ -1,0 +1,131 @@
+"""What the specs leave open. A target lists, in its `Freedoms`, the rules that it does not fix.
+
+Each rule names the section that it rests on, in XLA's operation semantics or the StableHLO spec.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from compiler.hlo.ir import Instruction
+from compiler.hlo.ops.reductions import combining_op
+from compiler.hlo.types import E8M0, F64, PRED, Array, type_of
+from compiler.interpreter import elementwise, linalg
+from compiler.interpreter.context import Context
+from compiler.interpreter.conversion import convert, widen
+from fuzzer.oracle import indexing
+from fuzzer.oracle.allowed import error_of, precision, provably_differ, value_of, wide
+from fuzzer.oracle.freedoms import Mask, OpenRule
+
+
+def open_rule(ops: str) -> Callable[[Mask], OpenRule]:
+    """Make a rule of a function that gives the open elements. Its docstring is what the spec says."""
+    return lambda mask: OpenRule(mask.__name__, tuple(ops.split()), mask.__doc__ or "", mask)
+
+
+# These four change how an op is evaluated, so the evaluator asks for them by name.
+_REDUCTIONS = ("reduce", "reduce-window")
+reduction_order = OpenRule("reduction_order", _REDUCTIONS, "XLA, Reduce: a back end may reassociate.")
+initial_values = OpenRule(
+    "initial_values", _REDUCTIONS, "StableHLO, reduce: they may enter any number of times, anywhere."
+)
+unstable_ties = OpenRule("unstable_ties", ("sort",), "XLA, Sort: only `is_stable` keeps ties in order.")
+inconsistent_order = OpenRule("inconsistent_order", ("sort",), "XLA, Sort: every pair must end up in order.")
+
+
+@open_rule("divide remainder power")
+def integer_division(_: Context, i: Instruction, a: Array, b: Array) -> Any:
+    """XLA, Element-wise binary arithmetic operations: the implementation chooses what division by zero
+    gives, and the least integer divided by -1. A negative power of zero divides by zero too."""
+    if i.type.is_inexact:
+        return False
+    x, y = widen(value_of(a)), widen(value_of(b))
+    overflows = i.type.is_signed & (x == i.type.lowest) & (y + 1 == 0)
+    return (x == 0) & (y < 0) if i.opcode == "power" else (y == 0) | overflows
+
+
+_EXACT_ARITHMETIC = """add subtract multiply divide remainder sqrt negate abs sign maximum minimum real imag
+    floor ceil round-nearest-afz round-nearest-even"""
+
+
+@open_rule(f"convert {_EXACT_ARITHMETIC} {' '.join(elementwise.LIBRARY)}")
+def missing_value(_: Context, i: Instruction, *operands: Array) -> Any:
+    """StableHLO, convert: nothing is settled for a value that the type cannot represent. Formats without
+    infinity have no IEEE rule to fall back on, and arithmetic in them ends in such a conversion."""
+    converts = i.opcode == "convert"
+    if not i.type.is_float or i.type.has_infinity or (converts and i.operands[0].type is i.type):
+        return False
+    x = wide(operands[0]).real if converts else elementwise.arithmetic(i.opcode, F64, *map(wide, operands))
+    return ~(np.abs(x) <= precision(i.type).largest) | ((i.type is E8M0) & ~(x >= precision(E8M0).normal))
+
+
+@open_rule("reduce-precision")
+def reduced_precision(_: Context, i: Instruction, x: Array) -> Any:
+    """StableHLO, reduce_precision: an overflow gives infinity, which not all formats of 8 bits or fewer
+    have; and the mantissa is cut, which makes a NaN infinite if none is left, where XLA's spec keeps it."""
+    return i.type.bits < 16 or (i.attrs["mantissa_bits"] == 0) & np.isnan(wide(x))
+
+
+@open_rule("convert")
+def imaginary_truth(_: Context, i: Instruction, x: Array) -> Any:
+    """StableHLO, convert: a value that is not zero is true, but a complex number loses its imaginary part."""
+    applies = i.type is PRED and i.operands[0].type.is_complex
+    return applies and (np.abs(wide(x).real) <= error_of(x)) & (wide(x).imag != 0)
+
+
+@open_rule("dot convolution")
+def mixed_product_types(_: Context, i: Instruction, *operands: Array) -> Any:
+    """XLA, DotGeneral: it does not say whether the operands are converted to the result's type, or the
+    products from theirs. That matters for an operand that the result's type cannot hold."""
+
+    def changed(x: Array) -> Array:
+        if (own := type_of(x)) is i.type or not (own.is_inexact or i.type.is_inexact):
+            return np.zeros(x.shape, bool)
+        return provably_differ(convert(convert(x, i.type), own), x) | (not i.type.is_inexact)
+
+    if all(operand.type is i.type for operand in i.operands):
+        return False
+    a, b = linalg.as_matrices(i, *(changed(value_of(x)) for x in operands))
+    return linalg.from_matrices(i, np.logical_or(a.any(-1, keepdims=True), b.any(-2, keepdims=True)))
+
+
+@open_rule("cholesky")
+def other_triangle(_: Context, i: Instruction, a: Array) -> Any:
+    """XLA, Cholesky: the triangle that does not hold the factor may hold anything."""
+    lower = np.tri(a.shape[-1], dtype=bool)
+    return np.broadcast_to(~(lower if i.attrs["lower"] else lower.T), a.shape)
+
+
+@open_rule("batch-norm-inference batch-norm-training batch-norm-grad")
+def narrow_batch_norm(_: Context, i: Instruction, *_operands: Array) -> Any:
+    """XLA, BatchNormTraining: its formula names no type to work in. In 8 bits, ordinary values overflow."""
+    return i.operands[0].type.bits <= 8
+
+
+@open_rule("gather scatter")
+def unsorted_indices(_: Context, i: Instruction, *operands: Array) -> Any:
+    """XLA, Gather and Scatter: if `indices_are_sorted` is untrue, the implementation chooses the result."""
+    return i.attrs["indices_are_sorted"] and indexing.is_unsorted(i, value_of(operands[len(operands) // 2]))
+
+
+@open_rule("scatter")
+def colliding_updates(_: Context, i: Instruction, *operands: Array) -> Any:
+    """XLA, Scatter: updates are applied in any order. If `unique_indices` is untrue, anything may result."""
+    if i.attrs["unique_indices"]:
+        return indexing.collisions(i, operands).reshape(len(operands[0]), -1).any(-1)
+    return combining_op(i.attrs["to_apply"]) is None and indexing.collisions(i, operands)
+
+
+@open_rule("scatter")
+def partial_window(_: Context, i: Instruction, *operands: Array) -> Any:
+    """XLA, Scatter: an update whose place is inside the operand is applied. XLA's own code, however, skips
+    the whole of a window that is partly outside, and StableHLO's scatter leaves the case open."""
+    return indexing.in_partial_windows(i, operands)
+
+
+@open_rule("select-and-scatter")
+def window_selection(context: Context, i: Instruction, x: Array, _source: Array, init: Array) -> Any:
+    """XLA, SelectAndScatter: a window may be searched in any order. StableHLO, select_and_scatter: one that
+    is all padding is unspecified, and each result is a reduction that may repeat the initial value."""
+    return indexing.uncertain_selection(context, i, x, init)
