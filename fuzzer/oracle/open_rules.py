@@ -45,6 +45,15 @@ def integer_division(_: Context, i: Instruction, a: Array, b: Array) -> Any:
     return (x == 0) & (y < 0) if i.opcode == "power" else (y == 0) | overflows
 
 
+@open_rule("power")
+def power_overflow(_: Context, i: Instruction, base: Array, exponent: Array) -> Any:
+    """StableHLO, Errors: the implementation chooses what an integer overflow gives. XLA wraps, as the
+    reference does, but reads only six bits of an exponent, since more overflow unless the base is 0 or ±1."""
+    if i.type.is_inexact:
+        return False
+    return (wide(exponent) >= 64) & (np.abs(wide(base)) > 1)
+
+
 _EXACT_ARITHMETIC = """add subtract multiply divide remainder sqrt negate abs sign maximum minimum real imag
     floor ceil round-nearest-afz round-nearest-even"""
 

@@ -14,7 +14,7 @@ XLA = Freedoms(
         rules.reduction_order, rules.initial_values, rules.unstable_ties, rules.inconsistent_order,
         rules.integer_division, rules.missing_value, rules.reduced_precision, rules.imaginary_truth,
         rules.mixed_product_types, rules.other_triangle, rules.narrow_batch_norm, rules.unsorted_indices,
-        rules.colliding_updates, rules.partial_window, rules.window_selection,
+        rules.colliding_updates, rules.partial_window, rules.window_selection, rules.power_overflow,
     ),
     library_ulps=20,
     narrow_ulps=3,

@@ -43,6 +43,8 @@ CASES = [
     ("inconsistent_order", SORT.format("true"), [1, 0, 0], "..."),
     ("integer_division", f"{K} m = s32[3] constant({{0, -1, -1}}); y = s32[3] divide(k, m)", [1, -(2**31), 5], "oo."),
     ("integer_division", f"{K} m = s32[3] constant({{-1, -1, 2}}); y = s32[3] power(k, m)", [0, 2, 0], "o.."),
+    ("power_overflow", f"{K} m = s32[3] constant({{63, 64, 64}}); y = s32[3] power(k, m)", [3, 3, -2], ".oo"),
+    ("power_overflow", f"{K} m = s32[3] constant({{64, 64, 65}}); y = s32[3] power(k, m)", [0, 1, -1], "..."),
     ("missing_value", f"{X} y = f8e4m3fn[3] convert(x)", [448, 1000, INF], ".oo"),
     ("missing_value", "x = f4e2m1fn[3] parameter(0); y = f4e2m1fn[3] sqrt(x)", [-1, 1, 4], "o.."),
     ("reduced_precision", f"{X} y = f32[3] reduce-precision(x), exponent_bits=5, mantissa_bits=0", [1, NAN, INF], ".o."),
