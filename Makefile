@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test lint
+.PHONY: run test lint protos
 
 run: .venv/.runtime
 	$(BIN)/fuzz run --fail-on never $(ARGS)
@@ -15,6 +15,9 @@ lint: .venv/.lint
 	$(BIN)/ruff check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+protos:
+	cd fuzzer/triage && protoc --descriptor_set_out=traces.binpb traces.proto
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

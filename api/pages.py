@@ -17,6 +17,8 @@ from fuzzer.campaign.listening import is_same_secret
 from fuzzer.store.database import UnavailableError
 from fuzzer.store.findings import Search
 from fuzzer.store.models import Kind, Status
+from fuzzer.targets.blame import OWN_COMPILER
+from fuzzer.targets.registry import KINDS
 
 router = APIRouter(include_in_schema=False)
 Text = Annotated[str, Form()]
@@ -37,7 +39,8 @@ def dashboard(request: Request, store: TheStore) -> Response:
 def findings(request: Request, store: TheStore, search: TheSearch) -> Response:
     search = search if "sort" in request.query_params else replace(search, sort="-id")
     rows, after = store.search(search)
-    return render(request, "findings.html", rows=rows, after=after, search=search)
+    components = [*dict.fromkeys(kind.component for kind in KINDS.values()), OWN_COMPILER]
+    return render(request, "findings.html", rows=rows, after=after, search=search, components=components)
 
 
 @router.get("/findings/{number}")

@@ -7,9 +7,9 @@ from fastapi import APIRouter, File, Form, Request, Response, UploadFile
 from api import schemas as s
 from api.parameters import Limit, TheSearch, TheStore, link_with
 from fuzzer.campaign import monitoring, uploads
-from fuzzer.campaign.tasks import zipped
 from fuzzer.store.models import Kind, State
 from fuzzer.store.statistics import Overview
+from fuzzer.triage.study import zipped
 
 _PROBLEMS: dict[int | str, dict[str, Any]] = {"4XX": {"model": s.Problem}, 503: {"model": s.Problem}}
 _TEXT, _BINARY = "text/plain", "application/octet-stream"

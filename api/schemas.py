@@ -6,12 +6,12 @@ from typing import Annotated, Any, Generic, TypeVar
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field
 
 from api.parameters import TEXT
-from fuzzer.campaign.tasks import Study
-from fuzzer.check.check import Verdict
 from fuzzer.store.findings import Dossier
 from fuzzer.store.models import Kind, State, Status
 from fuzzer.store.statuses import LINK, NOTE_CHARACTERS
-from fuzzer.triage.grid import Grid
+from fuzzer.targets.grid import Grid
+from fuzzer.targets.result import Verdict
+from fuzzer.triage.study import Study
 
 T = TypeVar("T")
 NoteText = Annotated[str, Field(max_length=NOTE_CHARACTERS, pattern=TEXT)]

@@ -15,12 +15,12 @@ from compiler.hlo.ops import OPS, Family
 from compiler.hlo.types import TYPES
 from fuzzer.campaign.plan import program_seed
 from fuzzer.case.case import serialize, write_files
-from fuzzer.check.check import Result, confirm, judge
+from fuzzer.check.check import confirm
 from fuzzer.generate.profile import EVEN
 from fuzzer.generate.program import generate
-from fuzzer.targets.llvm.blame import blame
 from fuzzer.targets.llvm.target import LlvmTarget
-from fuzzer.targets.target import Trial
+from fuzzer.targets.result import Result, judge
+from fuzzer.targets.trial import Trial
 
 _PER_SETTINGS = 40
 
@@ -38,14 +38,15 @@ def main() -> int:
     def keep(result: Result, seed: int, whose: str) -> None:
         counts[whose] += 1
         write_files(
-            arguments.out / f"{whose.replace(' ', '_')}_{seed}.hlo", serialize(result.case(target, seed))
+            arguments.out / f"{whose.replace(' ', '_')}_{seed}.hlo",
+            serialize(target.case_of(result.trial, seed)),
         )
         print(f"seed {seed}: {whose}: {result.verdict} {result.detail}", flush=True)
 
     for number in range(arguments.programs):
         if number % _PER_SETTINGS == 0:
             pins = {"fast_math": rng.choice(("off", "off", "off", "contract", "reassoc", "fast"))}
-            shared = target.variants(rng, pins)[0]
+            shared = target.sample(rng, pins)[0]
         seed = program_seed(arguments.seed, number)
         program = generate(seed, replace(target.scope(shared), profile=EVEN))
         module, expectation = program.module, program.expectation
@@ -54,13 +55,13 @@ def main() -> int:
         if not expectation.inputs.count:
             counts["without a safe input"] += 1
             continue
-        trial = Trial(module, target.restyled(rng, {}, module, [shared])[0], expectation.inputs)
-        checked = judge(trial, expectation, target.run_checked(trial))
+        trial = Trial(module, target.tailor(rng, {}, module, [shared])[0], expectation.inputs)
+        checked = judge(trial, expectation, target.runner.run_checked(trial))
         result = judge(trial, expectation, target.run([trial])[0])
         if checked.verdict.is_failure:
             keep(checked, seed, "ours")
         elif result.verdict.is_failure and (result := confirm(target, result)).verdict.is_failure:
-            keep(result, seed, " ".join(blame(target, result).culprit))
+            keep(result, seed, " ".join(target.blame(result).culprit))
         counts[result.verdict.value] += 1
         if (number + 1) % 5000 == 0:
             print(f"{number + 1} programs: {dict(counts)}", flush=True)

@@ -24,9 +24,10 @@ from compiler.hlo.ir import Module
 from compiler.hlo.types import Array
 from compiler.toolchain.cpus import default_cpu
 from fuzzer.case.case import load_case
-from fuzzer.targets.llvm.ahead_of_time import ClassFlags, Request, Source, compile_request
-from fuzzer.targets.registry import close_targets
-from fuzzer.targets.settings import Values, parse_assignment
+from fuzzer.check.check import one_input
+from fuzzer.targets.aot.request import ClassFlags, CompileRequest, Source, compile_request
+from fuzzer.targets.registry import close_targets, parse_assignment
+from fuzzer.targets.settings import Values
 from fuzzer.targets.xla import request as xla_request
 
 _MATMUL = Path(__file__).resolve().parent.parent / "examples" / "matmul" / "matmul.hlo"
@@ -73,7 +74,7 @@ def _our_microseconds(
     names = [f"P{k}" for k in range(len(files))]
     for file, name in zip(files, names, strict=True):
         flags = ClassFlags(name, folder / f"{name}.h", folder / f"{name}.o")
-        compile_request(Request(Source(file), flags, pins))
+        compile_request(CompileRequest(Source(file), flags, pins))
     includes, calls = ("".join(map(line.format, names)) for line in ('#include "{}.h"\n', "Time({}());"))
     (folder / "main.cc").write_text(f"{includes}{_TIMER}int main() {{ {calls} }}\n")
     subprocess.run(["g++", "-O1", "main.cc", *(f"{name}.o" for name in names)], cwd=folder, check=True)
@@ -109,7 +110,7 @@ def main() -> None:
     options = parser.parse_args()
     files, pins = options.files, {"cpu": default_cpu().name, **dict(map(parse_assignment, options.set))}
     cases = [load_case(file) for file in files]
-    inputs = [case.one_input().row(0) for case in cases]
+    inputs = [one_input(case).row(0) for case in cases]
     with tempfile.TemporaryDirectory() as folder:
         if not files:
             print("matmul: {:.2f} s wall, {:.2f} s CPU".format(*_command_seconds(Path(folder))))

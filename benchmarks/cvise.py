@@ -27,12 +27,14 @@ from compiler.hlo.ir import Module
 from compiler.hlo.pasted import read_module
 from compiler.hlo.printer import print_module
 from compiler.hlo.verifier import require_runnable
-from fuzzer.campaign.plan import Batch, Quarry, plan
-from fuzzer.check.check import Verdict, check
+from fuzzer.campaign.plan import Batch, plan
+from fuzzer.check.check import check
 from fuzzer.generate.inputs import choose_inputs
 from fuzzer.targets.registry import open_target
+from fuzzer.targets.result import Verdict
 from fuzzer.targets.settings import Settings
-from fuzzer.targets.target import Trial
+from fuzzer.targets.trial import Trial
+from fuzzer.triage.failure import TargetConfig
 
 _FAULTS = (
     "d74185 sign-extend zero-extend rotate-direction mask-extend reverse-lanes alternate-lanes reused-scalar "
@@ -54,7 +56,7 @@ def _fails(spec: str, module: Module, settings: Settings) -> bool:
 
 def _failures() -> Iterator[tuple[str, Trial]]:
     for seed, spec in enumerate(f"planted:{name}" for name in _FAULTS):
-        batches = (Batch(Quarry(spec), seed, first, 8) for first in itertools.count(0, 8))
+        batches = (Batch(TargetConfig(spec), seed, first, 8) for first in itertools.count(0, 8))
         groups = (group for batch in batches for group in plan(open_target(spec), batch))
         jobs = (trial for group in groups for planned in group for trial in planned.trials)
         yield spec, next(trial for trial in jobs if _fails(spec, trial.module, trial.settings))

@@ -17,12 +17,13 @@ from benchmarks import csmith
 from benchmarks.measure import checking_seconds, database, hunt
 from compiler.errors import UserError
 from fuzzer.case.case import from_file
-from fuzzer.check.check import Verdict, check
+from fuzzer.check.check import check, stored_trial
 from fuzzer.cli.options import seconds_from
 from fuzzer.store.store import Store, diagnosis_of
+from fuzzer.targets.diagnosis import Diagnosis
 from fuzzer.targets.registry import installed_specs, open_target
+from fuzzer.targets.result import Verdict
 from fuzzer.targets.target import Target
-from fuzzer.triage.diagnosis import Diagnosis, stored_trial
 
 
 def _number(version: str) -> list[int]:

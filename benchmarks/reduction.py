@@ -14,13 +14,13 @@ from compiler.hlo.rewrite import inline
 from compiler.hlo.types import PRED
 from fuzzer.case.case import Case, from_file, load_case
 from fuzzer.case.inputs import Inputs
-from fuzzer.check.check import check
+from fuzzer.check.check import check, one_input, stored_trial
 from fuzzer.check.search import search
 from fuzzer.generate.inputs import choose_inputs
 from fuzzer.store.store import Store, diagnosis_of
-from fuzzer.targets.llvm.blame import blame
 from fuzzer.targets.registry import open_target
-from fuzzer.triage.diagnosis import reduce_failure, stored_trial
+from fuzzer.triage.diagnose import Effort, diagnose
+from fuzzer.triage.failure import TargetConfig
 
 BUGS = Path(__file__).parent.parent / "tests" / "known_bugs"
 _LLVM = {
@@ -57,7 +57,7 @@ def padded(case: Case, count: int, rng: Random) -> Case:
         side = b.make(rng.choice(("maximum", "minimum", *keeps)), side, extra)
         x = b.make(rng.choice(keeps), x, side)
     module = Module(case.module.name, Computation.of("main", x, [*entry.parameters, extra]))
-    inputs = Inputs([*case.one_input().arrays, choose_inputs(module, most=1).arrays[-1]], 1)
+    inputs = Inputs([*one_input(case).arrays, choose_inputs(module, most=1).arrays[-1]], 1)
     return replace(case, module=module, inputs=inputs)
 
 
@@ -69,13 +69,13 @@ def _reduce(path: Path, spec: str, pins: dict[str, str], count: int) -> float | 
         start = time.process_time() + target.cpu_seconds
         result = search(target, larger, pins).worst
         if result.verdict.is_failure:
-            final, culprit, tests = reduce_failure([target], result, blame(target, result), pins)
+            d = diagnose(TargetConfig(target.spec, pins), result, None, Effort())
             seconds = time.process_time() + target.cpu_seconds - start
-            sizes = [module.instruction_count for module in (larger.module, final.trial.module, case.module)]
+            sizes = larger.module.instruction_count, d.instructions, case.module.instruction_count
             print(
                 "{}: {} to {} (file: {})".format(path.stem, *sizes),
-                culprit.name,
-                f"{tests} tests {seconds:.1f} s",
+                d.culprit.name,
+                f"{d.tests} tests {seconds:.1f} s",
                 flush=True,
             )
             return seconds

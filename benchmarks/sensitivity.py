@@ -10,14 +10,14 @@ import math
 import statistics
 import sys
 
-from fuzzer.campaign.plan import Batch, Quarry
+from fuzzer.campaign.plan import Batch
 from fuzzer.campaign.scheduler import BATCH
 from fuzzer.campaign.work import hunt
 from fuzzer.case.case import from_file
-from fuzzer.check.check import check
+from fuzzer.check.check import check, stored_trial
 from fuzzer.targets.llvm.faults import FAULTS
 from fuzzer.targets.registry import open_target
-from fuzzer.triage.diagnosis import stored_trial
+from fuzzer.triage.failure import TargetConfig
 
 
 def times_to_catch(seed: int, limit: float) -> dict[str, float]:
@@ -28,7 +28,7 @@ def times_to_catch(seed: int, limit: float) -> dict[str, float]:
         if not at_large:
             break
         spec = f"planted:{'+'.join(at_large)}"
-        done = hunt(Batch(Quarry(spec, baseline="llvm"), seed, first, BATCH))
+        done = hunt(Batch(TargetConfig(spec, baseline="llvm"), seed, first, BATCH))
         # Without the confirming, nearly all of which is on account of other faults.
         seconds += done.stats.own_seconds + done.stats.target_seconds
         if seconds > limit:

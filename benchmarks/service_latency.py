@@ -15,12 +15,12 @@ from sqlalchemy import insert, literal, select, text
 
 from benchmarks.service_rig import ROOT, Postgres, eventually, running, serving
 from compiler.hlo.ops import OPS
-from fuzzer.campaign.tasks import Upload, examine
 from fuzzer.case.case import CaseFile
 from fuzzer.store.filing import show_by
 from fuzzer.store.models import Event, Finding, Hit, Report, Status, now
 from fuzzer.store.store import Store
-from fuzzer.triage.diagnosis import Diagnosis
+from fuzzer.targets.diagnosis import Diagnosis
+from fuzzer.triage.tasks import Upload, examine
 
 FINDINGS, HITS_EACH = 10_000, 50
 TARGET, EXAMPLE_TARGET = "planted:sign-extend+abort", "planted:d74185"

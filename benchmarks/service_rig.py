@@ -14,10 +14,11 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from fuzzer.campaign import work
-from fuzzer.campaign.plan import Batch, Quarry
+from fuzzer.campaign.plan import Batch
 from fuzzer.campaign.scheduler import BATCH
 from fuzzer.case.case import from_file
 from fuzzer.store.store import Store
+from fuzzer.triage.failure import TargetConfig
 
 T = TypeVar("T")
 ROOT = Path(__file__).parent.parent
@@ -130,7 +131,7 @@ class Cluster(ExitStack):
 def failing_seeds(target: str, seed: int, programs: int) -> list[int]:
     """What a hunt must find, worked out with no scheduler and no store."""
     firsts = range(0, programs, BATCH)
-    batches = (Batch(Quarry(target), seed, first, min(BATCH, programs - first)) for first in firsts)
+    batches = (Batch(TargetConfig(target), seed, first, min(BATCH, programs - first)) for first in firsts)
     return sorted(from_file(each.case).seed or 0 for batch in batches for each in work.hunt(batch).failures)
 
 

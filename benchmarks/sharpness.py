@@ -9,6 +9,7 @@ from benchmarks.measure import SHARED, sections
 from compiler.hlo.types import F32, F64, PRED, type_of
 from compiler.interpreter.conversion import convert, widen
 from fuzzer.case.case import load_case
+from fuzzer.check.check import one_input
 from fuzzer.generate.policy import Scope
 from fuzzer.generate.program import generate
 from fuzzer.oracle.allowed import value_of
@@ -53,8 +54,8 @@ def corpus() -> None:
     for name, freedoms in (("strict", STRICT), ("XLA", XLA)):
         rng, tried, seen = Random(0), Counter(), Counter()
         for case in cases:
-            reference = [value_of(x) for x in expect(case.module, case.one_input(), STRICT).results]
-            expectation = expect(case.module, case.one_input(), freedoms)
+            reference = [value_of(x) for x in expect(case.module, one_input(case), STRICT).results]
+            expectation = expect(case.module, one_input(case), freedoms)
             options = [(k, y) for k, x in enumerate(reference) if (y := _changed(x, rng)) is not None]
             if options:
                 k, y = rng.choice(options)

@@ -2,6 +2,8 @@
 
 import os
 
+from fuzzer.check.check import one_input
+
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 import re
@@ -20,7 +22,7 @@ from compiler.hlo.parser import parse
 from compiler.hlo.pasted import choose_module
 from compiler.interpreter import Interpreter, interpret
 from compiler.toolchain import installs
-from fuzzer.campaign.plan import Batch, Quarry, plan
+from fuzzer.campaign.plan import Batch, plan
 from fuzzer.campaign.scheduler import BATCH
 from fuzzer.case.case import Case, load_case
 from fuzzer.check.check import check
@@ -31,9 +33,11 @@ from fuzzer.oracle.judge import expect
 from fuzzer.targets.llvm.freedoms import FAST_MATH
 from fuzzer.targets.llvm.profile import PROFILE as LLVM_PROFILE
 from fuzzer.targets.registry import open_target
-from fuzzer.targets.target import Target, Trial
+from fuzzer.targets.target import Target
+from fuzzer.targets.trial import Trial
 from fuzzer.targets.xla.freedoms import XLA
 from fuzzer.targets.xla.profile import PROFILE as XLA_PROFILE
+from fuzzer.triage.failure import TargetConfig
 
 
 def hunting() -> None:
@@ -84,12 +88,12 @@ def vector_code() -> None:
     """Among a hunt's checks with a standard pipeline at -O2 or -O3 and neither vectorizer switched off."""
     target, found = open_target("llvm"), []
     for first in range(0, 100 * BATCH, BATCH):
-        for group in plan(target, Batch(Quarry("llvm"), 77, first, 4)):
+        for group in plan(target, Batch(TargetConfig("llvm"), 77, first, 4)):
             for trial in (trial for planned in group for trial in planned.trials):
                 options = trial.settings.llvm
                 off = {"-vectorize-loops=false", "-vectorize-slp=false"} & set(options.flags)
                 if options.opt >= 2 and not options.passes and not off:
-                    ir = str(target.show(target.build(trial).ir, options, "ir").value)
+                    ir = str(target.runner.show(target.runner.harness(trial).ir, options, "ir").value)
                     found.append(bool(re.search(r"<(vscale x )?\d+ x \w+> ", ir)))
     print(f"{statistics.mean(found):.1%} of {len(found)} checks have vector code")
 
@@ -135,7 +139,7 @@ def _charged(target: Target, trial: Trial) -> float:
 
 def long_chain() -> None:
     case, target = Case(parse(_chain(10_000))), open_target("llvm")
-    trial, before = Trial(case.module, target.resolve({}), case.one_input()), time.process_time()
+    trial, before = Trial(case.module, target.resolve({}), one_input(case)), time.process_time()
     verdict = check(target, trial).verdict
     print(f"10,000 instructions: {verdict} in {time.process_time() - before + target.cpu_seconds:.1f} CPU s")
 
@@ -148,7 +152,7 @@ def compiling() -> None:
     def times(spec: str, opt: int) -> list[float]:
         target = open_target(spec)
         settings = target.resolve({"opt": opt})
-        return [_charged(target, Trial(c.module, settings, c.one_input())) for c in (warm_up, *cases)][1:]
+        return [_charged(target, Trial(c.module, settings, one_input(c))) for c in (warm_up, *cases)][1:]
 
     theirs = times("xla", 3)
     for opt in (3, 1, 0):
@@ -182,7 +186,7 @@ def interpreting() -> None:
     }
     for name, (body, direct) in programs.items():
         case = Case(parse(f"{add} ENTRY e {{ {body} }}"))
-        arguments = case.one_input().row(0)
+        arguments = one_input(case).row(0)
         ours, theirs = (
             cpu_time(partial(*call), 20)
             for call in ((interpret, case.module, arguments), (direct, *arguments))

@@ -13,10 +13,11 @@ from hypothesis import HealthCheck, settings
 
 from compiler.hlo.parser import parse
 from compiler.toolchain import cpus, installs
+from compiler.toolchain.archs import HOST
 from fuzzer.case.inputs import Inputs
 from fuzzer.check.check import check
 from fuzzer.targets.registry import open_target
-from fuzzer.targets.target import Trial
+from fuzzer.targets.trial import Trial
 
 ROOT = Path(__file__).parent.parent
 SHARED = ROOT.parent / "shared"
@@ -27,7 +28,7 @@ needs_xla = pytest.mark.skipif(not importlib.util.find_spec("jaxlib"), reason="j
 NEWEST_JAX_PYTHON = os.environ.get("HLOFUZZ_NEWEST_JAX_PYTHON")
 needs_newest_xla = pytest.mark.skipif(not NEWEST_JAX_PYTHON, reason="HLOFUZZ_NEWEST_JAX_PYTHON is not set")
 needs_llvm19 = pytest.mark.skipif(not installs.release_folder(19), reason="LLVM 19 is not installed")
-needs_x86 = pytest.mark.skipif(cpus.HOST_ARCH != "x86_64", reason="the bug is in x86 code")
+needs_x86 = pytest.mark.skipif(HOST.name != "x86_64", reason="the bug is in x86 code")
 needs_qemu = pytest.mark.skipif(
     not (cpus.emulator("aarch64") and cpus.emulator("riscv64") and cpus.linker()),
     reason="qemu-user or lld is not installed",

@@ -7,11 +7,12 @@ import pytest
 
 from compiler.errors import UserError
 from compiler.toolchain import cpus
+from compiler.toolchain.archs import HOST
 from fuzzer.case.case import load_case
-from fuzzer.check.check import Verdict, check, check_case
-from fuzzer.targets.llvm.blame import blame
+from fuzzer.check.check import check, recheck, stored_trial
+from fuzzer.check.sweep import check_case
 from fuzzer.targets.registry import open_target
-from fuzzer.triage.diagnosis import recheck, stored_trial
+from fuzzer.targets.result import Verdict
 from tests.support import needs_llvm19, needs_qemu, needs_x86, needs_xla
 
 BUGS = Path(__file__).parent / "known_bugs"
@@ -44,13 +45,13 @@ def worst(spec, name, **pins):
 def test_llvm_on_x86(spec, name, culprit):
     result = worst(spec, f"llvm/{name}")
     assert result.verdict is (Verdict.WRONG if culprit else Verdict.AGREE)
-    assert not culprit or blame(open_target(spec), result).culprit == ("llvm", culprit)
+    assert not culprit or open_target(spec).blame(result).culprit == ("llvm", culprit)
 
 
 @pytest.mark.parametrize("path", sorted(BUGS.glob("found/*.hlo")), ids=lambda path: path.stem)
 def test_found_bugs_repeat_on_their_release(path):
     case = load_case(path)
-    if case.settings.get("arch") == "x86_64" != cpus.HOST_ARCH:
+    if case.settings.get("arch") == "x86_64" != HOST.name:
         pytest.skip("the bug is in x86 code")
     try:
         target = open_target(case.target)
@@ -70,13 +71,13 @@ def test_found_bugs_repeat_on_their_release(path):
     result = recheck(target, case)
     assert note.startswith(f"// {result.verdict} in {target.component}")
     # Which of XLA's switches cures an emitter's bug can depend on the host's CPU.
-    assert note.endswith(("emitter", f" pass {blame(target, result).name}"))
+    assert note.endswith(("emitter", f" pass {target.blame(result).name}"))
 
 
 @needs_qemu
 def test_the_sve_bug_is_in_the_back_end():
     result = worst("llvm", "llvm/sve_widening_sum", arch="aarch64")
-    assert result.verdict is Verdict.WRONG and blame(open_target("llvm"), result).culprit == ("llvm", "isel")
+    assert result.verdict is Verdict.WRONG and open_target("llvm").blame(result).culprit == ("llvm", "isel")
 
 
 @needs_xla
@@ -104,4 +105,4 @@ def test_xla(name, verdict, culprit):
         pytest.skip("these are the bugs of jaxlib 0.10.2")
     result = worst("xla", f"xla/{name}")
     assert result.verdict is verdict
-    assert not culprit or blame(open_target("xla"), result).culprit == ("xla", culprit)
+    assert not culprit or open_target("xla").blame(result).culprit == ("xla", culprit)

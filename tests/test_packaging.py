@@ -3,7 +3,7 @@ import subprocess
 import sys
 import zipfile
 
-from fuzzer.targets.settings import DEFAULTS
+from fuzzer.targets.registry import KINDS
 from tests.support import ROOT
 
 
@@ -23,4 +23,4 @@ def test_the_wheel_holds_every_file_of_the_packages(tmp_path):
 
 def test_the_docs_name_every_setting():
     documented = set(re.findall(r"`(\w+)`", (ROOT / "docs" / "settings.md").read_text()))
-    assert DEFAULTS.keys() <= documented
+    assert {name for kind in KINDS.values() for name in kind.settings_type.defaults()} <= documented

@@ -4,10 +4,10 @@ import re
 from dataclasses import dataclass
 
 from compiler.errors import UserError
-from compiler.toolchain.cpus import ARCHS
+from compiler.toolchain.archs import ARCHS
 from compiler.toolchain.options import LlvmOptions
 
-_ALIASES = {"amd64": "x86_64", "arm64": "aarch64"}
+_ALIASES = {arch.alias: name for name, arch in ARCHS.items()}
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from functools import cache
 from typing import Any
 
 from compiler.toolchain import cpus, guest
+from compiler.toolchain.archs import HOST, Arch
 from compiler.toolchain.bundled import Bundled
 from compiler.toolchain.llvm import BadIrError, ToolCrashError
 from compiler.toolchain.options import Call, LlvmOptions
@@ -21,9 +22,8 @@ _USUAL_ARITY = 32
 
 
 @cache
-def guest_object(arch: str, hard_float: bool = True, arity: int = _USUAL_ARITY) -> bytes:
-    bundled = Bundled({True: "lp64d", False: "lp64"}[hard_float] if arch == "riscv64" else "")
-    options = LlvmOptions(opt=0, arch=arch, cpu=cpus.BASELINE[arch])
+def guest_object(arch: Arch, abi: str, arity: int) -> bytes:
+    bundled, options = Bundled(abi), LlvmOptions(opt=0, arch=arch.name, cpu=arch.cpus[0].name)
     return bundled.emit(bundled.parse(guest.guest_ir(arch, arity), options), options)
 
 
@@ -47,12 +47,8 @@ def qemu_version(arch: str) -> tuple[int, ...]:
 
 def qemu_cpu(options: LlvmOptions) -> str:
     bits = options.vector_bits or 128
-    if options.arch == "aarch64":
-        return f"max,sve-default-vector-length={bits // 8}"
-    if options.arch == "riscv64":
-        half = "zfh" if qemu_version(options.arch) >= (8, 1) else "Zfh"
-        return f"rv64,v=true,vlen={bits},vext_spec=v1.0,{half}=true"
-    return "max"
+    zfh = "zfh" if qemu_version(options.arch) >= (8, 1) else "Zfh"
+    return options.machine.qemu_cpu.format(bits=bits, bytes=bits // 8, zfh=zfh)
 
 
 class Emulated:
@@ -60,9 +56,10 @@ class Emulated:
 
     def __init__(self, code: bytes, helpers: bytes, options: LlvmOptions, arity: int) -> None:
         # A release's default float ABI shows in the object's header, and the guest must share it.
-        hard_float = options.arch != "riscv64" or bool(code[48] & 0x6)
-        runtime = [guest_object(options.arch, hard_float, max(arity, _USUAL_ARITY))]
-        runtime += [helpers] if options.arch == "x86_64" == cpus.HOST_ARCH else []
+        arch, hard_float = options.machine, bool(code[48] & 0x6)
+        abi = arch.float_abis[hard_float] if arch.float_abis else ""
+        runtime = [guest_object(arch, abi, max(arity, _USUAL_ARITY))]
+        runtime += [helpers] if arch.calls_half_helpers and arch is HOST else []
         with ExitStack() as stack:
             paths = [stack.enter_context(_MemoryFile(part)).path for part in (*runtime, code)]
             try:

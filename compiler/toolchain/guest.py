@@ -7,6 +7,8 @@ From the host:  entry number, argument count, frame bytes, total bytes; the offs
 To the host:    a library function's number and two doubles; or 0, two zeros, and the frames.
 """
 
+from compiler.toolchain.archs import Arch
+
 ENTRIES = 64
 _UNARY = """exp exp2 exp10 expm1 log log2 log10 log1p sin cos tan sinh cosh tanh asin acos atan asinh
     acosh atanh cbrt erf sqrt floor ceil trunc round roundeven rint nearbyint"""
@@ -16,17 +18,6 @@ LIBRARY = [
     for name in names.split()
     for suffix, scalar in (("", "double"), ("f", "float"))
 ]
-# Machine code for `system(six arguments, number, number)`, since the bundled LLVM can assemble only
-# for the host; then the numbers of read, write, mmap and exit.
-_SYSTEM_CALLS = {
-    # mov r10, rcx; mov rax, [rsp + 8]; syscall; ret
-    "x86_64": ("4989ca 488b442408 0f05 c3", (0, 1, 9, 60)),
-    # mov x8, x6; svc #0; ret
-    "aarch64": ("e80306aa 010000d4 c0035fd6", (63, 64, 222, 93)),
-    # ecall; ret
-    "riscv64": ("73000000 67800000", (63, 64, 222, 93)),
-}
-
 _MEMORY = """
 define ptr @memset(ptr %to, i32 %value, i64 %size) #0 {
 start:
@@ -99,10 +90,10 @@ define {scalar} @ldexp{suffix}({scalar} %x, i32 %power) #0 {{
 }}"""
 
 
-def runtime_ir(arch: str) -> str:
+def runtime_ir(arch: Arch) -> str:
     """The least that code needs in order to run with no C library."""
-    machine_code, (*_, exit_) = _SYSTEM_CALLS[arch]
-    code = [f"i8 {byte}" for byte in bytes.fromhex(machine_code)]
+    *_, exit_ = arch.system_numbers
+    code = [f"i8 {byte}" for byte in bytes.fromhex(arch.system_call)]
     return f"""
 @trap = internal constant [{len(code)} x i8] [{", ".join(code)}], section ".text.trap", align 4
 
@@ -116,9 +107,9 @@ define internal void @leave(i64 %status) #0 {{
 }}{_MEMORY}"""
 
 
-def guest_ir(arch: str, arity: int) -> str:
+def guest_ir(arch: Arch, arity: int) -> str:
     """Each entry is called with `arity` pointers, and ignores those that it has no use for."""
-    read, write, map_, _ = _SYSTEM_CALLS[arch][1]
+    read, write, map_, _ = arch.system_numbers
     pointers = "".join(
         f"  %at{k} = getelementptr i64, ptr @offsets, i64 {k}\n"
         f"  %offset{k} = load i64, ptr %at{k}\n"
@@ -126,7 +117,6 @@ def guest_ir(arch: str, arity: int) -> str:
         for k in range(arity)
     )
     entries = [f"@entry{k}" for k in range(ENTRIES)]
-    realign = '"stackrealign"' if arch == "x86_64" else ""
     main = f"""
 @entries = internal global [{ENTRIES} x ptr] [{", ".join(f"ptr {entry}" for entry in entries)}]
 @offsets = internal global [{arity} x i64] zeroinitializer
@@ -162,7 +152,7 @@ define internal double @ask(i64 %number, double %x, double %y) #0 {{
   %answer = load double, ptr @message
   ret double %answer
 }}
-define void @_start() #0 {realign} {{
+define void @_start() #0 {arch.start_attributes} {{
 start:
   br label %request
 request:

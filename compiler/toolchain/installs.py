@@ -5,10 +5,10 @@ import re
 import shutil
 import subprocess
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 
 from compiler.errors import UserError
+from compiler.toolchain.archs import ARCHS
 
 OLDEST = 15
 _PLACES = ("/usr/lib/llvm-{}", "/usr/lib64/llvm{}", "/usr/lib/llvm{}", "/usr/lib/llvm/{}", "/opt/llvm-{}")
@@ -21,7 +21,7 @@ class Install:
     folder: str = ""
     library: str = ""  # the libLLVM that the folder's tools run on, if they use one
     version: str = ""
-    archs: tuple[str, ...] = ("x86_64", "aarch64", "riscv64")
+    archs: tuple[str, ...] = tuple(ARCHS)
 
     @property
     def release(self) -> int:
@@ -47,7 +47,6 @@ def _own_library(folder: Path) -> str:
     return str(loaded.pop()) if len(loaded) == 1 and loaded <= held else ""
 
 
-@cache
 def inspect(folder: Path) -> Install:
     for tool in ("opt", "llc"):
         if not os.access(folder / "bin" / tool, os.X_OK):
@@ -58,8 +57,7 @@ def inspect(folder: Path) -> Install:
         raise UserError(f"{folder}/bin/llc does not run, or does not give its version")
     if int(version[1]) < OLDEST:
         raise UserError(f"{folder} holds LLVM {version[1]}; the oldest supported is {OLDEST}")
-    names = {"x86_64": "x86-64", "aarch64": "aarch64", "riscv64": "riscv64"}
-    archs = tuple(arch for arch, name in names.items() if re.search(rf"\b{name}\s+-", described))
+    archs = tuple(arch for arch in ARCHS if re.search(rf"\b{arch.replace('_', '-')}\s+-", described))
     return Install(str(folder), _own_library(folder), version[1] + version[2], archs)
 
 

@@ -5,6 +5,7 @@ from ctypes import byref, c_char_p, c_int, c_size_t, c_void_p
 from functools import cache, cached_property
 from typing import Any
 
+from compiler.toolchain.archs import ARCHS
 from compiler.toolchain.llvm import BadIrError, Handle
 from compiler.toolchain.options import LlvmOptions, for_target
 
@@ -15,7 +16,7 @@ class Library:
     def __init__(self, path: str, release: int) -> None:
         self._release = release
         self._library = ctypes.CDLL(path)
-        for target in ("X86", "AArch64", "RISCV"):
+        for target in (arch.back_end for arch in ARCHS.values()):
             for part in ("TargetInfo", "Target", "TargetMC", "AsmPrinter"):
                 if hasattr(self._library, f"LLVMInitialize{target}{part}"):
                     self._call(f"Initialize{target}{part}")

@@ -4,7 +4,8 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from compiler.toolchain import cpus
-from compiler.toolchain.cpus import HOST_ARCH, Execution
+from compiler.toolchain.archs import ARCHS, HOST, Arch
+from compiler.toolchain.cpus import Execution
 
 NO_PASSES = "none"
 _IMPLIED = {
@@ -19,8 +20,8 @@ _IMPLIED = {
 class LlvmOptions:
     opt: int = 3
     passes: str = ""  # as `opt -passes` takes them; empty for the level's own, or NO_PASSES
-    arch: str = HOST_ARCH
-    cpu: str = cpus.BASELINE[HOST_ARCH]
+    arch: str = HOST.name
+    cpu: str = HOST.cpus[0].name
     features: str = ""
     vector_bits: int = 0  # the length of scalable vectors, or on x86 the preferred vector width
     known_length: bool = False  # the compiler is told that length
@@ -29,15 +30,18 @@ class LlvmOptions:
     expose_poison: bool = False  # after the optimizer, a flag that does not hold changes the result
 
     @property
+    def machine(self) -> Arch:
+        return ARCHS[self.arch]
+
+    @property
     def triple(self) -> str:
-        return f"{self.arch}-unknown-linux-gnu"
+        return self.machine.triple
 
     @property
     def all_features(self) -> str:
-        base = [cpus.RISCV_BASE] if self.arch == "riscv64" else []
-        if base and self.known_length and self.vector_bits:
-            base.append(f"+zvl{self.vector_bits}b")
-        return ",".join([*base, self.features]).strip(",")
+        length = self.machine.length_feature if self.known_length and self.vector_bits else ""
+        parts = (self.machine.base_features, length.format(bits=self.vector_bits), self.features)
+        return ",".join(filter(None, parts))
 
     def pipeline(self, release: int) -> str:
         # Named by itself, instcombine aborts unless one sweep reaches a fixed point. That is a check
@@ -55,9 +59,14 @@ class LlvmOptions:
     def execution(self) -> Execution:
         return cpus.execution(self.arch, self.cpu, self.features)
 
+    def unoptimized(self) -> "LlvmOptions":
+        """The back end at -O0, for the architecture's baseline CPU."""
+        return replace(self, opt=0, cpu=self.machine.cpus[0].name, features="", flags=())
+
     def on_host(self) -> "LlvmOptions":
-        host = cpus.default_cpu(HOST_ARCH, 15)
-        return replace(self, arch=HOST_ARCH, cpu=host.name, features="", vector_bits=0)
+        return replace(
+            self, arch=HOST.name, cpu=cpus.default_cpu(release=15).name, features="", vector_bits=0
+        )
 
 
 class Call(NamedTuple):
@@ -74,12 +83,12 @@ def for_target(ir: str, options: LlvmOptions, data_layout: str) -> str:
     if "\ntarget triple" in ir:
         return ir
     attributes = "nounwind"
-    if options.vector_bits and options.arch == "x86_64":
+    if options.vector_bits and not options.machine.is_scalable:
         attributes += f' "prefer-vector-width"="{options.vector_bits}"'
     elif options.vector_bits and options.known_length:
-        scale = options.vector_bits // (128 if options.arch == "aarch64" else 64)
+        scale = options.vector_bits // options.machine.vscale_bits
         attributes += f" vscale_range({scale},{scale})"
-    elif options.vector_bits and options.arch == "aarch64":
-        attributes += " vscale_range(1,16)"
+    elif options.vector_bits and options.machine.vscale_range:
+        attributes += f" {options.machine.vscale_range}"
     header = f'target datalayout = "{data_layout}"\ntarget triple = "{options.triple}"\n'
     return f"{header}\n{ir}\nattributes #0 = {{ {attributes} }}\n"

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from compiler.toolchain.llvm import BadIrError, Handle, ToolCrashError
-from compiler.toolchain.options import LlvmOptions, for_target
+from compiler.toolchain.options import NO_PASSES, LlvmOptions, for_target
 
 
 def start_tool(command: Sequence[str]) -> subprocess.Popen[bytes]:
@@ -34,15 +34,23 @@ def target_flags(options: LlvmOptions) -> list[str]:
     return [f"-mtriple={options.triple}", f"-mcpu={options.cpu}", *features]
 
 
+def opt_arguments(options: LlvmOptions, release: int) -> list[str]:
+    passes = "verify" if options.passes == NO_PASSES else options.pipeline(release)
+    return ["-S", f"-passes={passes}", *target_flags(options), *options.all_flags]
+
+
+def llc_arguments(options: LlvmOptions) -> list[str]:
+    return [f"-O{options.opt}", *target_flags(options), "-relocation-model=pic", *options.all_flags]
+
+
 class Tools:
     def __init__(self, folder: str, release: int) -> None:
         self._release = release
         self._opt, self._llc = (os.path.join(folder, "bin", name) for name in ("opt", "llc"))
-        self._flags: tuple[str, ...] = ()
         self._layouts: dict[str, str] = {}
 
     def set_flags(self, flags: tuple[str, ...]) -> None:
-        self._flags = flags
+        """The tools take their flags with each command."""
 
     def print_flags(self) -> None:
         os.write(1, run_tool([self._opt, "-help-hidden"]))
@@ -57,8 +65,7 @@ class Tools:
         return for_target(ir, options, self._layouts[options.triple])
 
     def optimize(self, module: Handle, options: LlvmOptions) -> Handle:
-        command = [self._opt, "-S", f"-passes={options.pipeline(self._release)}", *target_flags(options)]
-        text = run_tool([*command, *self._flags], module.encode()).decode()
+        text = run_tool([self._opt, *opt_arguments(options, self._release)], module.encode()).decode()
         # `opt` writes its -mcpu into the IR, where it would overrule the one given to `llc`.
         return re.sub(r' "target-(?:cpu|features)"="[^"]*"', "", text)
 
@@ -66,6 +73,5 @@ class Tools:
         return str(module)
 
     def emit(self, module: Handle, options: LlvmOptions, assembly: bool = False) -> bytes:
-        output = ["-relocation-model=pic", f"-filetype={'asm' if assembly else 'obj'}", "-o", "-"]
-        command = [self._llc, f"-O{options.opt}", *target_flags(options), *output]
-        return run_tool([*command, *self._flags], module.encode())
+        output = [f"-filetype={'asm' if assembly else 'obj'}", "-o", "-"]
+        return run_tool([self._llc, *llc_arguments(options), *output], module.encode())

@@ -11,17 +11,17 @@ from uuid import uuid4
 from distributed import Client
 
 from compiler.errors import UserError
-from fuzzer.campaign.process import Crew, WorkerError
+from fuzzer.campaign.process import ProcessPerThread, WorkerError
 from fuzzer.campaign.workers import TASK_SECONDS, T, Task, Workers
 
 _CONNECT_SECONDS, _COUNT_SECONDS = 5, 2
 _log = logging.getLogger("hlofuzz")
-_crew = Crew()
+_processes = ProcessPerThread()
 
 
 def _on_worker(*call: Any) -> Any:
-    """Runs on the Dask worker, whose own crew this is."""
-    return _crew.call(*call)
+    """Runs on the Dask worker, whose own processes these are."""
+    return _processes.call(*call)
 
 
 class ClusterWorkers(Workers):

@@ -8,8 +8,10 @@ from typing import Annotated, Any
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from compiler.errors import UserError
-from fuzzer.campaign.plan import Quarry, share_out
-from fuzzer.targets.settings import Values, validated
+from fuzzer.campaign.plan import share_out
+from fuzzer.store.codec import with_tuples
+from fuzzer.targets.settings import Values
+from fuzzer.triage.failure import TargetConfig
 
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
@@ -18,7 +20,7 @@ class _Table(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
 
-class TargetConfig(_Table):
+class TargetTable(_Table):
     name: str
     share: Positive = 1
     baseline: str | None = None
@@ -26,7 +28,7 @@ class TargetConfig(_Table):
 
 
 class Config(_Table):
-    target: Annotated[list[TargetConfig], Field(min_length=1)] = [TargetConfig(name="llvm")]
+    target: Annotated[list[TargetTable], Field(min_length=1)] = [TargetTable(name="llvm")]
     settings: dict[str, Any] = {}  # for every target that they apply to
     baseline: str | None = None
     corpus: Path | None = None
@@ -40,14 +42,16 @@ class Config(_Table):
     port: Annotated[int, Field(ge=0, le=65535)] | None = None
     webhook: Annotated[str, Field(pattern=r"^https?://[!-~]+$")] | None = None
 
-    def quarries(self) -> list[tuple[Quarry, float]]:
+    def configs(self) -> list[tuple[TargetConfig, float]]:
         """Each with its share. Raises UserError for a target that cannot be hunted as asked."""
         found = []
         for target, shared in zip(
             self.target, share_out(self.settings, [t.name for t in self.target]), strict=True
         ):
-            pins = {name: validated(name, value) for name, value in {**shared, **target.settings}.items()}
-            found.append((Quarry.checked(target.name, pins, target.baseline or self.baseline), target.share))
+            pins = with_tuples({**shared, **target.settings})
+            found.append(
+                (TargetConfig.checked(target.name, pins, target.baseline or self.baseline), target.share)
+            )
         return found
 
 

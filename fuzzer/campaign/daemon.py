@@ -12,17 +12,17 @@ from functools import partial
 from threading import Thread
 
 from compiler.errors import UserError
-from fuzzer.campaign import tasks
 from fuzzer.campaign.config import Config
 from fuzzer.campaign.corpus import read_corpus
 from fuzzer.campaign.hunt import Hunt
 from fuzzer.campaign.scheduler import Role, Scheduler
 from fuzzer.campaign.workers import LocalWorkers, Workers
 from fuzzer.store.database import UnavailableError
-from fuzzer.store.jobs import Reach
+from fuzzer.store.jobs import JobFilter
 from fuzzer.store.models import Kind
 from fuzzer.store.store import Store
 from fuzzer.targets.registry import close_targets, installed_specs
+from fuzzer.triage.retest import build_on_disk
 
 _BACKLOG = 32
 _IDLE_SECONDS, _RETRY_SECONDS, _PROGRESS_SECONDS, _STALLED_SECONDS = 0.25, 1, 60, 120
@@ -48,30 +48,26 @@ class Daemon:
 
     @staticmethod
     def of(config: Config) -> "Daemon":
-        quarries, shares = zip(*config.quarries(), strict=True)
+        configs, shares = zip(*config.configs(), strict=True)
         close_targets()
         seed = secrets.randbits(31) if config.seed is None else config.seed
         corpus = read_corpus(config.corpus, _log.warning) if config.corpus else []
         identity = (
-            [(q.target, sorted(q.pins.items()), q.baseline) for q in quarries],
+            [(q.target, sorted(q.pins.items()), q.baseline) for q in configs],
             config.seed,
             config.programs,
             corpus,
         )
         role = Role(
             "daemon",
-            Reach(list(Kind), [quarry.target for quarry in quarries], [*installed_specs(), "planted:"]),
+            JobFilter(list(Kind), [config.target for config in configs], [*installed_specs(), "planted:"]),
             hashlib.sha256(repr(identity).encode()).hexdigest(),
             _BACKLOG,
             dict(enumerate(shares)),
             patient=True,
         )
         programs = math.inf if config.programs is None else config.programs
-        return Daemon(Hunt(quarries, seed, programs=programs, corpus=corpus), role, config.watch_seconds)
-
-    def stop(self) -> None:
-        """Tasks under way are dropped, not hurried: they are stored, and will be done in full."""
-        self.hunt.interrupted = True
+        return Daemon(Hunt(configs, seed, programs=programs, corpus=corpus), role, config.watch_seconds)
 
     def trouble(self) -> str:
         """Empty while it is healthy."""
@@ -91,10 +87,10 @@ class Daemon:
     def _chores(self, scheduler: Scheduler) -> None:
         instant, stats = time.monotonic(), self.hunt.stats
         if instant - self._watched > self.watch_seconds and scheduler.workers.count:
-            for spec in set(self.role.reach.hunted):
-                scheduler.start_errand(tasks.probe, spec, partial(self._saw_build, scheduler, spec))
+            for spec in set(self.role.job_filter.hunted):
+                scheduler.start_unstored(build_on_disk, spec, partial(self._saw_build, scheduler, spec))
             self._watched = instant
-        if self.hunt.quarries and instant - self._reported > _PROGRESS_SECONDS:
+        if self.hunt.configs and instant - self._reported > _PROGRESS_SECONDS:
             counts = {
                 "programs": stats.programs,
                 "checks": stats.checks,
@@ -118,10 +114,10 @@ class Daemon:
             _log.info("the database is back")
         self.problem, self._stepped = "", time.monotonic()
         time.sleep(0 if busy else _IDLE_SECONDS)
-        return busy or not self.hunt.quarries
+        return busy or not self.hunt.configs
 
     def enrol(self, store: Store, workers: Workers) -> Scheduler:
-        store.retry_failed(list(self.role.reach.hunted))
+        store.retry_failed(list(self.role.job_filter.hunted))
         scheduler = Scheduler(self.hunt, self.role, store, workers)
         facts = {"campaign": scheduler.campaign, "seed": self.hunt.seed, "workers": workers.count}
         _log.info("started", extra=facts)
@@ -141,13 +137,13 @@ def working_through_jobs(store: Store, jobs: int) -> Iterator[None]:
     if not jobs:
         yield
         return
-    reach = Reach([Kind.UPLOAD, Kind.RETEST, Kind.STUDY], (), [*installed_specs(), "planted:"])
-    daemon = Daemon(Hunt([], 0), Role("serve", reach, "serve", patient=True))
+    job_filter = JobFilter([Kind.UPLOAD, Kind.RETEST, Kind.STUDY], (), [*installed_specs(), "planted:"])
+    daemon = Daemon(Hunt([], 0), Role("serve", job_filter, "serve", patient=True))
     with closing(LocalWorkers(jobs)) as workers:
         thread = Thread(target=daemon.run, args=[daemon.enrol(store, workers)], name="jobs")
         thread.start()
         try:
             yield
         finally:
-            daemon.stop()
+            daemon.hunt.interrupt()
             thread.join()

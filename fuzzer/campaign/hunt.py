@@ -1,24 +1,16 @@
 """One hunt, for a time or a number of programs."""
 
 import math
-import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from fuzzer.campaign.plan import Quarry
-from fuzzer.campaign.scheduler import Role, Scheduler
-from fuzzer.campaign.stats import Stats
-from fuzzer.campaign.workers import Workers
-from fuzzer.store.jobs import Reach
-from fuzzer.store.models import Kind
-from fuzzer.store.store import Store
-
-_STOP_SECONDS = 5
+from fuzzer.check.stats import Stats
+from fuzzer.triage.failure import TargetConfig
 
 
 @dataclass
 class Hunt:
-    quarries: Sequence[Quarry]
+    configs: Sequence[TargetConfig]
     seed: int
     seconds: float = math.inf
     programs: float = math.inf
@@ -30,13 +22,6 @@ class Hunt:
     unrepeated: int = 0
     interrupted: bool = False
 
-    def run(self, store: Store, workers: Workers, report: Callable[["Hunt"], None] = lambda _: None) -> None:
-        """Setting `interrupted` ends it soon. The next hunt takes up failures that are left unreduced."""
-        role = Role("run", Reach([Kind.REDUCE], [quarry.target for quarry in self.quarries]))
-        scheduler, give_up = Scheduler(self, role, store, workers), math.inf
-        while time.time() < give_up and scheduler.step():
-            if self.interrupted:
-                workers.stop()
-                give_up = min(give_up, time.time() + _STOP_SECONDS)
-            report(self)
-        scheduler.leave()
+    def interrupt(self) -> None:
+        """Ends the hunt soon. Unfinished jobs are stored, and the next hunt does them in full."""
+        self.interrupted = True

@@ -2,16 +2,23 @@
 
 import hashlib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
+from functools import cache
 from random import Random
 from typing import NamedTuple
 
+from compiler.hlo.ir import Module
 from compiler.hlo.parser import parse
+from fuzzer.campaign.corpus import pieces_for
+from fuzzer.case.case import Case
+from fuzzer.generate.policy import Scope
 from fuzzer.generate.profile import EVEN
 from fuzzer.generate.program import Program, generate, splice
-from fuzzer.targets.registry import open_target
-from fuzzer.targets.settings import LLVM_ONLY, XLA_ONLY, Values
-from fuzzer.targets.target import Target, Trial
+from fuzzer.targets.registry import kind_of, open_target
+from fuzzer.targets.settings import Settings, Values
+from fuzzer.targets.target import Target
+from fuzzer.targets.trial import Trial
+from fuzzer.triage.failure import TargetConfig
 
 
 def program_seed(seed: int, number: int) -> int:
@@ -19,33 +26,16 @@ def program_seed(seed: int, number: int) -> int:
     return int.from_bytes(hashlib.sha256(f"{seed} {number}".encode()).digest()[:7]) if number else seed
 
 
-@dataclass(frozen=True)
-class Quarry:
-    """What is being hunted."""
-
-    target: str
-    pins: Values = field(default_factory=dict)
-    baseline: str | None = None
-    all_ops: bool = False  # use the even profile in place of the target's own
-
-    @staticmethod
-    def checked(spec: str, pins: Values, baseline: str | None = None, all_ops: bool = False) -> "Quarry":
-        """Raises UserError now for whatever would stop a worker later."""
-        target = open_target(spec)
-        target.require_runnable(target.resolve(pins))
-        return Quarry(target.spec, pins, baseline and open_target(baseline).spec, all_ops)
-
-
 def share_out(pins: Values, specs: Sequence[str]) -> list[Values]:
-    """For each target. With targets of both kinds, each takes only the pins that apply to it."""
-    foreign = [LLVM_ONLY if open_target(spec).component == "xla" else XLA_ONLY for spec in specs]
-    mixed = len(set(foreign)) > 1
-    return [{name: pins[name] for name in pins if not (mixed and name in names)} for names in foreign]
+    """The pins for each target. One is withheld from a target that lacks the setting, if another has it."""
+    known = [kind_of(spec).settings_type.defaults() for spec in specs]
+    taken = {name for names in known for name in names}
+    return [{name: pins[name] for name in pins if name in names or name not in taken} for names in known]
 
 
 @dataclass(frozen=True)
 class Batch:
-    quarry: Quarry
+    config: TargetConfig
     seed: int
     first: int  # the number of its first program in the hunt
     count: int
@@ -59,25 +49,44 @@ class Planned(NamedTuple):
     trials: Sequence[Trial]  # none if no input is safe to run
 
 
+def _scope(target: Target, config: TargetConfig, settings: Settings) -> Scope:
+    scope = target.scope(settings)
+    return replace(scope, profile=EVEN) if config.all_ops else scope
+
+
+def _program(seed: int, number: int, scope: Scope, pieces: Sequence[Module]) -> tuple[int, Program]:
+    own_seed = program_seed(seed, number)
+    return own_seed, splice(own_seed, scope, pieces) if pieces else generate(own_seed, scope)
+
+
 def plan(target: Target, batch: Batch) -> Iterator[list[Planned]]:
     """In groups that it pays to run in one go.
 
     Each program is generated and interpreted once, and its IR is reused under several settings.
     """
-    rng, pins = Random(f"{batch.seed} {batch.first}"), batch.quarry.pins
-    variants = target.variants(rng, pins)
-    scope = target.scope(variants[0])
-    scope = replace(scope, profile=EVEN) if batch.quarry.all_ops else scope
+    rng, pins = Random(f"{batch.seed} {batch.first}"), batch.config.pins
+    sampled = target.sample(rng, pins)
+    scope = _scope(target, batch.config, sampled[0])
 
     pieces = [parse(text) for text in batch.pieces]
 
     def planned(number: int) -> Planned:
-        seed = program_seed(batch.seed, number)
-        program = splice(seed, scope, pieces) if pieces else generate(seed, scope)
+        seed, program = _program(batch.seed, number, scope, pieces)
         module, inputs = program.module, program.expectation.inputs
-        styled = target.restyled(rng, pins, module, variants) if inputs.count else ()
+        styled = target.tailor(rng, pins, module, sampled) if inputs.count else ()
         return Planned(seed, program, [Trial(module, settings, inputs) for settings in styled])
 
-    numbers, step = range(batch.first, batch.first + batch.count), target.together(variants[0])
+    numbers, step = range(batch.first, batch.first + batch.count), target.batch_size(sampled[0])
     for start in range(0, len(numbers), step):
         yield [planned(number) for number in numbers[start : start + step]]
+
+
+def generated_cases(config: TargetConfig, seed: int, count: int, corpus: Sequence[str]) -> Iterator[Case]:
+    """A hunt's programs, each with one input, for `fuzz gen`."""
+    target, parsed = open_target(config.target), cache(parse)
+    scope = _scope(target, config, target.settings_type.of(config.pins))
+    for number in range(count):
+        pieces = [parsed(text) for text in pieces_for(corpus, seed, number)]
+        own_seed, program = _program(seed, number, scope, pieces)
+        inputs = program.expectation.inputs
+        yield Case(program.module, inputs.take([0]) if inputs.count else None, seed=own_seed)

@@ -77,18 +77,18 @@ class WorkerProcess:
         self._connection.close()
 
 
-class Crew:
+class ProcessPerThread:
     """A process for each thread that asks, since a target serves one thread."""
 
     def __init__(self) -> None:
-        self.processes: dict[int, WorkerProcess] = {}
+        self.by_thread: dict[int, WorkerProcess] = {}
 
     def call(self, function: Callable[..., Any], task: Any, seconds: float, born_after: float) -> Any:
-        process = self.processes.get(thread := threading.get_ident())
+        process = self.by_thread.get(thread := threading.get_ident())
         if process and (not process.alive or process.born < max(born_after, time.time() - _LIFETIME_SECONDS)):
             process.close()
             process = None
-        self.processes[thread] = process = process or WorkerProcess()
+        self.by_thread[thread] = process = process or WorkerProcess()
         return process.call(function, task, seconds)
 
 

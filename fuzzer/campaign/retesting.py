@@ -4,13 +4,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from compiler.errors import UserError
-from fuzzer.campaign import tasks
 from fuzzer.campaign.process import WorkerError
 from fuzzer.campaign.workers import Workers
-from fuzzer.check.check import Verdict
 from fuzzer.store.models import OPEN, SILENCED, Finding, Status
 from fuzzer.store.store import Store, diagnosis_of
-from fuzzer.targets.registry import open_target
+from fuzzer.targets.registry import kind_of, open_target
+from fuzzer.targets.result import Verdict
+from fuzzer.triage.retest import FindingTask, retest
 
 
 @dataclass(frozen=True)
@@ -30,15 +30,17 @@ def retest_findings(
     store: Store, workers: Workers, ids: Sequence[int], spec: str | None, record: bool = True
 ) -> Iterator[Retest]:
     """The findings given, or the open and fixed ones; each on its own target, or on `spec`."""
-    if not ids:
-        is_xla = spec and open_target(spec).component == "xla"
-        due = (f for f in store.findings() if f.status in (*OPEN, Status.FIXED))
-        ids = [f.id for f in due if not spec or (f.target == "xla") == is_xla]
+
+    def applies(finding: Finding) -> bool:
+        return not spec or kind_of(spec).component == kind_of(finding.target).component
+
+    if spec:
+        open_target(spec)
+    ids = ids or [f.id for f in store.findings() if f.status in (*OPEN, Status.FIXED) and applies(f)]
     findings = [store.finding(number) for number in dict.fromkeys(ids)]
-    for finding in findings if spec else ():
-        if spec and (finding.target == "xla") != (open_target(spec).component == "xla"):
-            raise UserError(f"finding {finding.id} is on {finding.target}, which {spec} is no version of")
-    futures = [workers.submit(tasks.retest, tasks.Subject(spec or f.spec, diagnosis_of(f))) for f in findings]
+    if foreign := next((finding for finding in findings if not applies(finding)), None):
+        raise UserError(f"finding {foreign.id} is on {foreign.target}, which {spec} is no version of")
+    futures = [workers.submit(retest, FindingTask(spec or f.spec, diagnosis_of(f))) for f in findings]
     for finding, future in zip(findings, futures, strict=True):
         try:
             done = future.result()

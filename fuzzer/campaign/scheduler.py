@@ -14,27 +14,27 @@ from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from compiler.errors import UserError
-from fuzzer.campaign import tasks, work
+from fuzzer.campaign import work
 from fuzzer.campaign.corpus import pieces_for
+from fuzzer.campaign.hunt import Hunt
 from fuzzer.campaign.plan import Batch, program_seed
 from fuzzer.campaign.process import OverdueError
 from fuzzer.campaign.shares import Shares
-from fuzzer.campaign.stats import Stats
-from fuzzer.campaign.work import BatchDone
 from fuzzer.campaign.workers import Workers
-from fuzzer.check.check import Verdict
+from fuzzer.check.stats import Stats
 from fuzzer.store.database import UnavailableError
 from fuzzer.store.filing import Filed
-from fuzzer.store.jobs import ATTEMPTS, Reach, failure_of, upload_of
+from fuzzer.store.jobs import ATTEMPTS, JobFilter, failure_of, upload_of
 from fuzzer.store.models import Kind, StoredJob
 from fuzzer.store.store import Store, diagnosis_of
-from fuzzer.triage.triage import REDUCTION_SECONDS, Triage, TriageDone, triage
-
-if TYPE_CHECKING:
-    from fuzzer.campaign.hunt import Hunt
+from fuzzer.targets.result import Verdict
+from fuzzer.triage.failure import BatchDone
+from fuzzer.triage.retest import FindingTask, retest
+from fuzzer.triage.study import study
+from fuzzer.triage.tasks import REDUCTION_SECONDS, TriageDone, TriageTask, Upload, examine, triage
 
 BATCH = 32
 # Up to this share of the CPU, even a failure that a known finding explains is reduced, in case it is
@@ -43,6 +43,7 @@ TRIAGE_SHARE = 0.1
 _LAST_REDUCTION_SECONDS = 20
 _UPLOAD_SECONDS = 600
 _STUDY_WEIGHT = 0.02  # studies can wait: only a server shows them, and it does them too
+_STOP_SECONDS = 5
 _BEAT_SECONDS, _TICK_SECONDS, _LONGEST_PAUSE = 5, 0.25, 30
 _HUNT = "hunt"
 _log = logging.getLogger("hlofuzz")
@@ -51,39 +52,37 @@ _log = logging.getLogger("hlofuzz")
 @dataclass(frozen=True)
 class Role:
     command: str
-    reach: Reach
+    job_filter: JobFilter
     signature: str = ""  # with one, a stopped campaign that has the same is resumed
     backlog: int = 0  # with more failures than this waiting, hunting waits for them
-    shares: Mapping[int, float] = field(default_factory=dict)  # by quarry; without, they take turns
+    shares: Mapping[int, float] = field(default_factory=dict)  # by config; without, they take turns
     patient: bool = False  # whether to outlast a target that cannot be opened
 
 
 @dataclass
 class _Running:
-    lane: str
+    queue: str
     save: Callable[[Any], None]
     give_back: Callable[[str, int], None]  # takes the problem, and how many attempts it counts for
     job: int | None = None
-    quarry: int | None = None
+    config: int | None = None
 
 
 class Scheduler:
-    def __init__(self, hunt: "Hunt", role: Role, store: Store, workers: Workers) -> None:
+    def __init__(self, hunt: Hunt, role: Role, store: Store, workers: Workers) -> None:
         self.hunt, self.role, self.store, self.workers = hunt, role, store, workers
         self.builds: dict[str, str] = {}  # of the targets, where someone watches them
         self._deadline = time.time() + hunt.seconds
-        self._lanes, self._quarries = Shares[str]({Kind.STUDY: _STUDY_WEIGHT}), Shares(dict(role.shares))
+        self._queues, self._configs = Shares[str]({Kind.STUDY: _STUDY_WEIGHT}), Shares(dict(role.shares))
         self._running: dict[Future[Any], _Running] = {}
         self._beaten = self._paused_until = -math.inf
         self._charged_until = time.monotonic()
-        self._troubles = 0  # tasks that have failed in a row
+        self._failures_in_a_row = 0
         self._enrol()
 
     def _enrol(self) -> None:
         hunt, role = self.hunt, self.role
-        campaign = self.store.enrol(
-            role.command, [q.target for q in hunt.quarries], hunt.seed, role.signature
-        )
+        campaign = self.store.enrol(role.command, [q.target for q in hunt.configs], hunt.seed, role.signature)
         self.campaign, hunt.seed = campaign.id, int(campaign.seed)
         self._gaps, self._next_batch = deque[int](campaign.gaps), campaign.next_batch
         self._attempts = Counter[int]()
@@ -101,28 +100,28 @@ class Scheduler:
 
     def _has_batch(self) -> bool:
         more = bool(self._gaps) or self._next_batch * BATCH < self.hunt.programs
-        return bool(self.hunt.quarries) and more and self._seconds_left() > 0
+        return bool(self.hunt.configs) and more and self._seconds_left() > 0
 
     def _seconds_left(self) -> float:
         return min(self._deadline - time.time(), self.hunt.cpu_seconds - self.hunt.stats.cpu_seconds)
 
     def _start_batch(self) -> None:
-        hunt, quarries = self.hunt, range(len(self.hunt.quarries))
+        hunt, configs = self.hunt, range(len(self.hunt.configs))
         number = self._gaps.popleft() if self._gaps else self._next_batch
         self._next_batch = max(self._next_batch, number + 1)
-        quarry = self._quarries.choose(quarries) if self.role.shares else number % len(quarries)
+        config = self._configs.choose(configs) if self.role.shares else number % len(configs)
         count = int(min(BATCH, hunt.programs - number * BATCH))
         pieces = pieces_for(hunt.corpus, hunt.seed, number * BATCH)
-        batch = Batch(hunt.quarries[quarry], hunt.seed, number * BATCH, count, self._deadline, pieces)
+        batch = Batch(hunt.configs[config], hunt.seed, number * BATCH, count, self._deadline, pieces)
         self._running[self.workers.submit(work.hunt, batch)] = _Running(
-            _HUNT, partial(self._save_batch, number), partial(self._retry_batch, number), quarry=quarry
+            _HUNT, partial(self._save_batch, number), partial(self._retry_batch, number), config=config
         )
 
     def _save_batch(self, number: int, done: BatchDone) -> None:
         self.store.finish_batch(self.campaign, number, done)
         self._attempts.pop(number, None)
         self.hunt.stats.add(done.stats)
-        self.hunt.unrepeated += sum(not failure.repeats[0] for failure in done.failures)
+        self.hunt.unrepeated += sum(not failure.repeats.failed for failure in done.failures)
 
     def _retry_batch(self, number: int, _: str, attempts: int) -> None:
         if self._attempts[number] + attempts < ATTEMPTS:
@@ -132,15 +131,17 @@ class Scheduler:
             self._save_batch(number, BatchDone(Stats(), []))
             _log.error("a batch was skipped", extra={"seed": self.hunt.seed, "first": number * BATCH})
 
-    def _triage(self, job: StoredJob) -> Triage:
+    def _triage(self, job: StoredJob) -> TriageTask:
         stats, left = self.hunt.stats, self._seconds_left()
-        thrifty = (
+        skips_known = (
             left <= 0
             or job.verdict == Verdict.TIMEOUT
             or stats.triage_seconds > TRIAGE_SHARE * stats.cpu_seconds
         )
         seconds = min(max(left, 0) + _LAST_REDUCTION_SECONDS, REDUCTION_SECONDS)
-        return Triage(failure_of(job), self.store.causes(job.spec, only_silenced=not thrifty), seconds)
+        return TriageTask(
+            failure_of(job), self.store.causes(job.spec, only_silenced=not skips_known), seconds
+        )
 
     def _note(self, filed: Filed | None) -> None:
         if filed:
@@ -160,44 +161,44 @@ class Scheduler:
         if job.kind == Kind.REDUCE:
             return submit(triage, self._triage(job)), partial(self._save_reduction, job)
         if job.kind == Kind.UPLOAD:
-            future = submit(tasks.examine, tasks.Upload(job.spec, upload_of(job)), _UPLOAD_SECONDS)
+            future = submit(examine, Upload(job.spec, upload_of(job)), _UPLOAD_SECONDS)
             return future, lambda done: self._note(store.finish_upload(job.id, done))
         assert job.finding_id
-        subject = tasks.Subject(job.spec, diagnosis_of(store.finding(job.finding_id)))
+        subject = FindingTask(job.spec, diagnosis_of(store.finding(job.finding_id)))
         if job.kind == Kind.RETEST:
-            return submit(tasks.retest, subject), partial(store.finish_retest, job.id)
-        return submit(tasks.study, subject), partial(store.finish_study, job.id)
+            return submit(retest, subject), partial(store.finish_retest, job.id)
+        return submit(study, subject), partial(store.finish_study, job.id)
 
-    def start_errand(self, function: Callable[..., Any], task: Any, save: Callable[[Any], None]) -> None:
+    def start_unstored(self, function: Callable[..., Any], task: Any, save: Callable[[Any], None]) -> None:
         """A task that is not stored, and is not tried again."""
-        self._running[self.workers.submit(function, task)] = _Running("errand", save, lambda *_: None)
+        self._running[self.workers.submit(function, task)] = _Running("unstored", save, lambda *_: None)
 
     def _start_one(self) -> bool:
-        waiting = self.store.waiting(self.campaign, self.role.reach)
+        waiting = self.store.waiting(self.campaign, self.role.job_filter)
         may_hunt = waiting.get(Kind.REDUCE, 0) <= self.role.backlog and self._has_batch()
         if not (waiting or may_hunt):
             return False
-        lane = self._lanes.choose([*waiting, *[_HUNT] * may_hunt])
-        if lane == _HUNT:
+        queue = self._queues.choose([*waiting, *[_HUNT] * may_hunt])
+        if queue == _HUNT:
             self._start_batch()
-        elif job := self.store.claim(self.campaign, self.role.reach, lane):
-            task = _Running(lane, lambda _: None, partial(self.store.give_back, job.id), job.id)
-            with self._on_account_of(task):
+        elif job := self.store.claim(self.campaign, self.role.job_filter, queue):
+            task = _Running(queue, lambda _: None, partial(self.store.give_back, job.id), job.id)
+            with self._failing_alone(task):
                 future, task.save = self._submit(job)
                 self._running[future] = task
         return True
 
     def _charge(self) -> None:
-        """As tasks run, not as they end, or one lane's long tasks would take every worker."""
+        """As tasks run, not as they end, or one queue's long tasks would take every worker."""
         seconds = time.monotonic() - self._charged_until
         self._charged_until += seconds
         for task in self._running.values():
-            self._lanes.charge(task.lane, seconds)
-            if task.quarry is not None:
-                self._quarries.charge(task.quarry, seconds)
+            self._queues.charge(task.queue, seconds)
+            if task.config is not None:
+                self._configs.charge(task.config, seconds)
 
     @contextmanager
-    def _on_account_of(self, task: _Running) -> Iterator[_Running]:
+    def _failing_alone(self, task: _Running) -> Iterator[_Running]:
         """A job that cannot be read, or a result that cannot be stored, must not stop the others."""
         try:
             yield task
@@ -207,20 +208,22 @@ class Scheduler:
             self._failed(task, error)
 
     def _failed(self, task: _Running, error: Exception) -> None:
-        if isinstance(error, UserError) and not self.role.patient and task.lane == _HUNT:
+        if isinstance(error, UserError) and not self.role.patient and task.queue == _HUNT:
             raise error
         attempts = 1
         if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT) or self.hunt.interrupted:
             attempts = 0  # no fault of the task's
-        elif isinstance(error, UserError | OverdueError) and task.lane not in (_HUNT, Kind.REDUCE):
+        elif isinstance(error, UserError | OverdueError) and task.queue not in (_HUNT, Kind.REDUCE):
             attempts = ATTEMPTS  # it would only happen again, and someone is waiting for the answer
-        if task.quarry is not None:  # or a target that fails at once would have every turn
-            self._quarries.charge(task.quarry, _LONGEST_PAUSE)
+        if task.config is not None:  # or a target that fails at once would have every turn
+            self._configs.charge(task.config, _LONGEST_PAUSE)
         task.give_back(str(error).strip().rpartition("\n")[2], attempts)
         if not self.hunt.interrupted:
-            _log.warning("a %s task failed: %s", task.lane, error, extra={"job": task.job})
-        self._troubles += 1
-        self._paused_until = time.monotonic() + min(2 ** min(self._troubles, 20) / 20, _LONGEST_PAUSE)
+            _log.warning("a %s task failed: %s", task.queue, error, extra={"job": task.job})
+        self._failures_in_a_row += 1
+        self._paused_until = time.monotonic() + min(
+            2 ** min(self._failures_in_a_row, 20) / 20, _LONGEST_PAUSE
+        )
 
     def step(self) -> bool:
         """Starts what it can, waits a moment, and stores what has ended. False if there was nothing to do."""
@@ -236,12 +239,28 @@ class Scheduler:
         ended = wait(self._running, _TICK_SECONDS, FIRST_COMPLETED).done
         self._charge()
         for future in ended:
-            with self._on_account_of(self._running[future]) as task:
+            with self._failing_alone(self._running[future]) as task:
                 task.save(future.result())
-                self._troubles = 0
+                self._failures_in_a_row = 0
             del self._running[future]
         return True
 
     def leave(self) -> None:
         """Gives the jobs that are unfinished to whoever comes next."""
         self.store.leave(self.campaign)
+
+
+def run_hunt(
+    hunt: Hunt, store: Store, workers: Workers, report: Callable[[Hunt], None] = lambda _: None
+) -> None:
+    """What `fuzz run` does. The next hunt takes up the failures that are left unreduced."""
+    started = time.process_time()
+    role = Role("run", JobFilter([Kind.REDUCE], [config.target for config in hunt.configs]))
+    scheduler, give_up = Scheduler(hunt, role, store, workers), math.inf
+    while time.time() < give_up and scheduler.step():
+        if hunt.interrupted:
+            workers.stop()
+            give_up = min(give_up, time.time() + _STOP_SECONDS)
+        report(hunt)
+    scheduler.leave()
+    hunt.stats.own_seconds += time.process_time() - started

@@ -1,6 +1,5 @@
 """What a stranger's case must be before a worker sees it."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -11,8 +10,7 @@ from fuzzer.case.case import Case, case_of, serialize
 from fuzzer.case.inputs import Inputs
 from fuzzer.store.models import StoredJob
 from fuzzer.store.store import Store
-from fuzzer.targets.registry import PLANTED, installed_specs
-from fuzzer.targets.settings import require_listed
+from fuzzer.targets.registry import installed_specs, is_portable, kind_of, spec_for
 from fuzzer.targets.stablehlo.converter import converter_for
 
 UPLOAD_BYTES = 1 << 20
@@ -29,7 +27,7 @@ def _hunted(store: Store) -> Iterator[str]:
 
 def offered_targets(store: Store) -> list[str]:
     """Those installed here or hunted by a live daemon. None is a path."""
-    named = (spec for spec in _hunted(store) if re.fullmatch(r"llvm(:[0-9]+)?|xla|planted:.*", spec))
+    named = (spec for spec in _hunted(store) if is_portable(spec))
     return list(dict.fromkeys([*installed_specs(), *named]))
 
 
@@ -50,10 +48,9 @@ def accept(
     case = case_of(program, with_inputs=False)
     _require_small(case)  # before any input is unpacked
     require_runnable(case.module)
-    require_listed(case.settings or {}, {})
-    spec, offered = target or case.target or "llvm", offered_targets(store)
-    kind, _, faults = spec.partition(":")
-    if spec not in offered and not (kind == "planted" and set(faults.split("+")) <= set(PLANTED)):
+    spec, offered = spec_for(case, target), offered_targets(store)
+    kind_of(case.target).settings_type.of(case.settings or {}).require_safe({})
+    if spec not in offered and not (spec.startswith("planted:") and is_portable(spec)):
         raise UserError(f"the target must be one of {', '.join(offered)}, or planted:NAME")
     if npz:
         case = replace(case, inputs=Inputs.single(arrays.from_npz(npz, case.module.argument_shapes)))

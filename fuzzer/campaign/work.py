@@ -1,54 +1,20 @@
 """Checks a batch of programs. Like every task, it takes and gives only what can go between machines."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import replace
 
 from compiler.hlo.types import type_of
-from fuzzer.campaign.plan import Batch, Quarry, plan
-from fuzzer.campaign.stats import Stats
-from fuzzer.case.case import CaseFile, serialize
-from fuzzer.check.check import Result, Verdict, confirm, judge, passes_on
+from fuzzer.campaign.plan import Batch, plan
+from fuzzer.check.check import confirm, passes_on
+from fuzzer.check.stats import Stats, charged
 from fuzzer.generate.program import Program
 from fuzzer.oracle.allowed import value_of
 from fuzzer.oracle.judge import Counts
-from fuzzer.targets.llvm import flags as llvm_flags
-from fuzzer.targets.registry import open_target, sandbox_cpu_seconds
-from fuzzer.targets.settings import Settings
+from fuzzer.targets.registry import open_target
+from fuzzer.targets.result import Result, Verdict, judge
 from fuzzer.targets.target import Target
-
-StopSignal = Callable[[], bool]
-
-
-def never() -> bool:
-    return False
-
-
-@dataclass(frozen=True)
-class Failure:
-    """Not yet reduced. Confirmed, unless `repeats[0]` is 0 or it is a timeout."""
-
-    quarry: Quarry
-    verdict: Verdict
-    case: CaseFile
-    symptom: str
-    repeats: tuple[int, int]
-    ours: bool = False  # our own compiler is at fault
-
-
-@dataclass(frozen=True)
-class BatchDone:
-    stats: Stats
-    failures: Sequence[Failure]
-
-
-@contextmanager
-def charged(stats: Stats, triage: bool = False) -> Iterator[None]:
-    own, theirs = time.process_time(), sandbox_cpu_seconds()
-    yield
-    own, theirs = time.process_time() - own, sandbox_cpu_seconds() - theirs
-    stats.add(Stats(triage_seconds=own + theirs) if triage else Stats(own_seconds=own, target_seconds=theirs))
+from fuzzer.triage.failure import BatchDone, Failure, StopSignal, TargetConfig, never
 
 
 def _count_program(stats: Stats, program: Program) -> None:
@@ -60,15 +26,6 @@ def _count_program(stats: Stats, program: Program) -> None:
         stats.elements.update(
             {f"{kind} {name}": count for name, count in Counts.of([result])._asdict().items()}
         )
-
-
-def _setting_names(target: Target, settings: Settings) -> list[str]:
-    values = dict(target.record(settings))
-    flags = [f"-{llvm_flags.name_of(flag)}" for flag in values.pop("flags", ())]
-    return flags + [
-        name if isinstance(value, tuple) or name == "passes" else f"{name}={value}"
-        for name, value in values.items()
-    ]
 
 
 def _failing_results(
@@ -83,33 +40,34 @@ def _failing_results(
             for trial in trials:
                 result = judge(trial, program.expectation, next(outcomes))
                 stats.checks += 1
-                stats.settings.update(_setting_names(target, trial.settings))
+                stats.settings.update(trial.settings.labels())
                 if result.verdict.is_failure:
                     yield seed, result
                 else:
                     stats.verdicts[result.verdict] += 1
 
 
-def _examined(target: Target, quarry: Quarry, seed: int, suspect: Result) -> tuple[Verdict, Failure | None]:
+def _examined(
+    target: Target, config: TargetConfig, seed: int, suspect: Result
+) -> tuple[Verdict, Failure | None]:
     # Making sure of a hang takes ten times its limit, so that waits until it is known to be a new one.
     result = suspect if suspect.verdict is Verdict.TIMEOUT else confirm(target, suspect)
-    if result.verdict.is_failure and quarry.baseline and not passes_on(open_target(quarry.baseline), result):
+    if result.verdict.is_failure and config.baseline and not passes_on(open_target(config.baseline), result):
         return Verdict.INCONCLUSIVE, None
-    if not result.verdict.is_failure and result.repeats[0]:
-        return result.verdict, None
-    verdict, file = (result if result.repeats[0] else suspect).verdict, serialize(result.case(target, seed))
-    return result.verdict, Failure(quarry, verdict, file, result.describe(), result.repeats, result.ours)
+    if not result.repeats.failed:  # it is kept apart, under the verdict that it had
+        return result.verdict, Failure.of(config, replace(result, verdict=suspect.verdict), seed)
+    return result.verdict, Failure.of(config, result, seed) if result.verdict.is_failure else None
 
 
 def hunt(batch: Batch, should_stop: StopSignal = never) -> BatchDone:
     stats = Stats()
     with charged(stats):
-        target = open_target(batch.quarry.target)
+        target = open_target(batch.config.target)
         suspects = list(_failing_results(target, batch, stats, should_stop))
     with charged(stats, triage=True):
         seen: dict[tuple[int, Verdict], tuple[Verdict, Failure | None]] = {}
         for seed, suspect in suspects:
             if (seed, suspect.verdict) not in seen:  # one program failing twice is nearly always one bug
-                seen[seed, suspect.verdict] = _examined(target, batch.quarry, seed, suspect)
+                seen[seed, suspect.verdict] = _examined(target, batch.config, seed, suspect)
             stats.verdicts[seen[seed, suspect.verdict][0]] += 1
     return BatchDone(stats, [failure for _, failure in seen.values() if failure])

@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 from compiler.errors import InvalidHloError, UserError
 from compiler.hlo import limits
@@ -15,11 +16,8 @@ from fuzzer.case import arrays, comments, dumps, forms
 from fuzzer.case.files import write_atomically
 from fuzzer.case.inputs import Inputs
 from fuzzer.case.stablehlo import Converter, original_of
-from fuzzer.generate.inputs import choose_inputs
-from fuzzer.targets.settings import Values, validated
 
 _INLINE_BYTES = 4096
-_TARGET = re.compile(r"llvm(?::\d{1,3})?|xla|planted:[a-z0-9_,+-]{1,400}")
 
 
 @dataclass(frozen=True)
@@ -28,15 +26,12 @@ class Case:
     inputs: Inputs | None = None  # one input; or none, for the product to choose
     target: str | None = None  # by kind and release, never by path
     version: str = ""
-    settings: Values | None = None
+    settings: Mapping[str, Any] | None = None
     seed: int | None = None
     notes: tuple[str, ...] = field(default=(), compare=False)  # for the reader only
 
     def reseeded(self, seed: int | None) -> "Case":
         return self if seed is None else replace(self, seed=seed)
-
-    def one_input(self) -> Inputs:
-        return self.inputs or choose_inputs(self.module, self.seed or 0, most=1)
 
 
 @dataclass(frozen=True)
@@ -77,14 +72,14 @@ def write_files(path: Path, file: CaseFile) -> None:
     write_atomically(path, file.text.encode())
 
 
-def _settings(text: str) -> Values:
+def _settings(text: str) -> dict[str, Any]:
     try:
         given = json.loads(text)
     except (ValueError, RecursionError):
         given = None
     if not isinstance(given, dict):
         raise UserError("the settings comment must be a JSON object on one line")
-    return {name: validated(name, value) for name, value in given.items()}
+    return {name: tuple(value) if isinstance(value, list) else value for name, value in given.items()}
 
 
 def _inputs(module: Module, fields: Mapping[str, str], sidecar: Callable[[], bytes | None]) -> Inputs | None:
@@ -113,11 +108,6 @@ def case_of(
 ) -> Case:
     module, fields = program.module, program.fields
     try:
-        if "target" in fields and not _TARGET.fullmatch(fields["target"]):
-            raise UserError(
-                "a case names its target as llvm, llvm:RELEASE, xla or planted:NAME; give a path with "
-                "--target"
-            )
         if not re.fullmatch(r"[0-9]{1,30}", fields.get("seed", "0")):
             raise UserError("the seed must be an integer, 0 or more")
         return Case(

@@ -3,8 +3,12 @@
 from dataclasses import replace
 from random import Random
 
+from compiler.errors import UserError
+from compiler.toolchain.archs import HOST
 from fuzzer.case.case import Case
-from fuzzer.check.check import Result, Summary, check_case, own_settings
+from fuzzer.check.sweep import Summary, check_case
+from fuzzer.targets.registry import installed_specs, own_settings
+from fuzzer.targets.result import Result
 from fuzzer.targets.settings import Values
 from fuzzer.targets.target import Target
 
@@ -15,14 +19,32 @@ _SAMPLED_INSTRUCTIONS = 750  # a large program gets fewer draws
 def search(target: Target, case: Case, pins: Values, baseline: Target | None = None) -> Summary:
     """The case's own settings, then the matrix, then sampled settings; then the same on other inputs."""
     rng, own = Random(case.seed or 0), own_settings(target, case, pins)
-    matrix = [own] * (own is not None) + target.matrix(pins)
+    matrix = [own, *target.matrix(pins)] if own else target.matrix(pins)
     for _ in range(min(_DRAWS, _SAMPLED_INSTRUCTIONS // case.module.instruction_count)):
-        matrix += target.restyled(rng, pins, case.module, target.variants(rng, pins))
-    results: list[Result] = []
-    for attempt in [case, *[replace(case, inputs=None)] * bool(case.inputs and case.inputs.arrays)]:
-        results += check_case(
-            target, attempt, [settings for settings in matrix if settings], baseline, stop_at_failure=True
-        ).results
-        if results[-1].verdict.is_failure:
-            break
-    return Summary(results)
+        matrix += target.tailor(rng, pins, case.module, target.sample(rng, pins))
+    summary = check_case(target, case, matrix, baseline, stop_at_failure=True)
+    if summary.worst.verdict.is_failure or not (case.inputs and case.inputs.arrays):
+        return summary
+    on_others = check_case(target, replace(case, inputs=None), matrix, baseline, stop_at_failure=True)
+    return Summary([*summary.results, *on_others.results])
+
+
+class NotFailingError(UserError):
+    """A case that was to be reduced or blamed does not fail."""
+
+
+def find_failure(target: Target, case: Case, pins: Values, baseline: Target | None = None) -> Result:
+    """Raises UserError, which says what was tried, unless a search finds one."""
+    summary = search(target, case, pins, baseline)
+    if (worst := summary.worst).verdict.is_failure:
+        return worst
+    if not worst.verdict.is_pass:
+        raise UserError(f"{worst.verdict}: {worst.detail}")
+    inputs = max(result.trial.inputs.count for result in summary.results)
+    others = [f"--target {spec}" for spec in installed_specs() if spec != target.spec]
+    others += [f"--arch {arch}" for arch in target.settings_type.CHOICES.get("arch", ()) if arch != HOST.name]
+    raise NotFailingError(
+        f"it does not fail on {target.name} {target.version}: {worst.verdict} in {len(summary.results)} "
+        f"checks, on up to {inputs} inputs each.\n"
+        f"Other things to try here: {', '.join(others) or 'none'}. `fuzz targets` lists more."
+    )

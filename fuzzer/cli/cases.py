@@ -11,7 +11,7 @@ from fuzzer.cli import display
 from fuzzer.cli import options as o
 
 if TYPE_CHECKING:
-    from fuzzer.check.check import Summary
+    from fuzzer.check.sweep import Summary
     from fuzzer.targets.target import Target
 
 
@@ -64,7 +64,10 @@ def eval_(
 
     def handle(path: Path) -> int:
         arguments, outcome = evaluate(
-            load_case(path, inputs, module, converter_for(target)), chosen, pins, seed
+            load_case(path, inputs, module, converter_for(chosen.spec if chosen else None)),
+            chosen,
+            pins,
+            seed,
         )
         if outcome.detail:
             display.complain(f"{path}: {outcome.ending.value}: {outcome.detail}")
@@ -101,7 +104,7 @@ def _print_summary(path: Path, target: "Target", summary: "Summary") -> None:
     )
     if worst.verdict.is_failure:
         for result in alike:
-            print(f"  {describe(target.record(result.trial.settings))}")
+            print(f"  {describe(result.trial.settings.record())}")
     if description := worst.describe():
         print(f"\n{description}")
     if worst.verdict.is_failure:
@@ -126,8 +129,8 @@ def check(
 ) -> None:
     """Compare a target with the reference, over the settings matrix."""
     from fuzzer.case.case import load_case
-    from fuzzer.check.check import check_case, settings_for
-    from fuzzer.targets.registry import open_target
+    from fuzzer.check.sweep import check_case, settings_for
+    from fuzzer.targets.registry import open_target, spec_for
     from fuzzer.targets.stablehlo.converter import converter_for
 
     reference = open_target(baseline) if baseline else None
@@ -136,30 +139,19 @@ def check(
 
     def handle(path: Path) -> int:
         case = load_case(path, inputs, module, converter_for(target)).reseeded(seed)
-        chosen = open_target(target or case.target or "llvm")
+        chosen = open_target(spec_for(case, target))
         summary = check_case(chosen, case, settings_for(chosen, case, pins, sweep), reference)
         worst = summary.worst
         if json:
+            failing = [r.trial.settings.record() for r in summary.results if r.verdict.is_failure]
             record = {
                 "file": str(path),
                 "verdict": worst.verdict,
-                **summary.counts._asdict(),
                 "detail": worst.describe(),
+                "failing": failing,
             }
-            failing = [
-                chosen.record(result.trial.settings)
-                for result in summary.results
-                if result.verdict.is_failure
-            ]
-            display.print_json(
-                {
-                    **record,
-                    "target": chosen.name,
-                    "version": chosen.version,
-                    "checks": len(summary.results),
-                    "failing": failing,
-                }
-            )
+            tested = {"target": chosen.name, "version": chosen.version, "checks": len(summary.results)}
+            display.print_json({**record, **tested, **summary.counts._asdict()})
         else:
             _print_summary(path, chosen, summary)
         return worst.verdict.exit_status

@@ -52,9 +52,9 @@ def compile_(
     assignments: o.Assignments = None,
 ) -> None:
     """Show one stage of a compilation, or build an object file and a C++ class."""
-    from fuzzer.targets.llvm.ahead_of_time import ClassFlags, Request, Source, compile_request
+    from fuzzer.targets.aot.request import ClassFlags, CompileRequest, Source, compile_request
 
-    request = Request(
+    request = CompileRequest(
         Source(file, module, graph, config, checkpoint, saver),
         ClassFlags(cpp_class, header, code, entry_point, name_to_index, program_shape, profile),
         o.pins_from(opt, arch, cpu or None, features, flags, assignments),

@@ -38,7 +38,7 @@ def list_(
             record = {
                 "id": number,
                 "verdict": failure.verdict,
-                "target": failure.quarry.target,
+                "target": failure.config.target,
                 "case": failure.case.text,
             }
             display.print_json(record) if json else print(

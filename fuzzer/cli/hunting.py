@@ -2,10 +2,9 @@
 
 import math
 import secrets
+from contextlib import closing
 from enum import StrEnum
-from functools import cache
 from pathlib import Path
-from time import process_time
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Exit, Option
@@ -70,49 +69,42 @@ def run(
     """Hunt, then print the findings."""
     from fuzzer.campaign.corpus import read_corpus
     from fuzzer.campaign.hunt import Hunt
-    from fuzzer.campaign.plan import Quarry, share_out
-    from fuzzer.campaign.workers import open_workers
+    from fuzzer.campaign.plan import share_out
+    from fuzzer.campaign.pool import open_workers
+    from fuzzer.campaign.scheduler import run_hunt
+    from fuzzer.store.models import SILENCED
     from fuzzer.store.store import Store, summary
+    from fuzzer.targets.registry import DEFAULT_TARGET
+    from fuzzer.triage.failure import TargetConfig
 
     seconds = o.seconds_from(time) if time else 60 if programs is None and not cpu_time else math.inf
-    specs = target or ["llvm"]
-    quarries = [
-        Quarry.checked(spec, own, baseline, all_ops)
+    specs = target or [DEFAULT_TARGET]
+    configs = [
+        TargetConfig.checked(spec, own, baseline, all_ops)
         for spec, own in zip(specs, share_out(pins, specs), strict=True)
     ]
     hunt = Hunt(
-        quarries,
+        configs,
         secrets.randbits(31) if seed is None else seed,
         seconds,
         math.inf if programs is None else programs,
         o.seconds_from(cpu_time) if cpu_time else math.inf,
         read_corpus(corpus, display.note) if corpus else (),
     )
-    store, workers, before = Store(db), open_workers(jobs, scheduler), 0.0
-    try:
-        with (
-            display.on_interrupt(lambda: setattr(hunt, "interrupted", True)),
-            display.progress_line() as show,
-        ):
-            before = process_time()
-            hunt.run(store, workers, lambda hunt: show(_progress(hunt)))
-            hunt.stats.own_seconds += process_time() - before
-    finally:
-        workers.close()
+    store = Store(db)
+    with (
+        closing(open_workers(jobs, scheduler)) as workers,
+        display.on_interrupt(hunt.interrupt),
+        display.progress_line() as show,
+    ):
+        run_hunt(hunt, store, workers, lambda hunt: show(_progress(hunt)))
     found, stats = store.findings(list(hunt.findings)), hunt.stats
     if json:
         rows = [
             {**summary(f), "new": f.id in hunt.new, "cpu_seconds_to_find": hunt.findings[f.id]} for f in found
         ]
-        display.print_json(
-            {
-                **vars(stats),
-                "cpu_seconds": stats.cpu_seconds,
-                "seed": hunt.seed,
-                "unrepeated": hunt.unrepeated,
-                "findings": rows,
-            }
-        )
+        totals = {"cpu_seconds": stats.cpu_seconds, "seed": hunt.seed, "unrepeated": hunt.unrepeated}
+        display.print_json({**vars(stats), **totals, "findings": rows})
     else:
         print(
             f"{_progress(hunt)}, {len(hunt.new)} of them new, in {stats.cpu_seconds:.0f} CPU seconds "
@@ -125,11 +117,7 @@ def run(
             )
         if hunt.unrepeated:
             print(f"{hunt.unrepeated} failures did not repeat; `fuzz list --unrepeated` lists them.")
-    counted = [
-        f
-        for f in found
-        if f.status not in ("muted", "invalid") and (fail_on is FailOn.ANY or f.id in hunt.new)
-    ]
+    counted = [f for f in found if f.status not in SILENCED and (fail_on is FailOn.ANY or f.id in hunt.new)]
     raise Exit(int(bool(counted) and fail_on is not FailOn.NEVER))
 
 
@@ -139,35 +127,24 @@ def gen(
     out: Annotated[
         Path | None, Option(help="A folder to write them to, in place of standard output.")
     ] = None,
-    target: Annotated[str, Option(help="Generate what a hunt on this target would.")] = "llvm",
+    target: Annotated[str | None, Option(help="Generate what a hunt on this target would.")] = None,
     all_ops: AllOps = False,
     corpus: Corpus = None,
     pins: o.Pins = o.NO_PINS,
     json: o.Json = False,
 ) -> None:
     """Write programs, each with one input, without running them."""
-    from dataclasses import replace
-
-    from compiler.hlo.parser import parse
-    from fuzzer.campaign.corpus import pieces_for, read_corpus
-    from fuzzer.campaign.plan import program_seed
-    from fuzzer.case.case import Case, serialize, write_files
-    from fuzzer.generate.profile import EVEN
-    from fuzzer.generate.program import generate, splice
-    from fuzzer.targets.registry import open_target
-    from fuzzer.targets.settings import Settings
+    from fuzzer.campaign.corpus import read_corpus
+    from fuzzer.campaign.plan import generated_cases
+    from fuzzer.case.case import serialize, write_files
+    from fuzzer.targets.registry import DEFAULT_TARGET
+    from fuzzer.triage.failure import TargetConfig
 
     first = secrets.randbits(31) if seed is None else seed
-    scope = open_target(target).scope(Settings().updated(pins))
-    scope = replace(scope, profile=EVEN) if all_ops else scope
-    texts, parsed = read_corpus(corpus, display.note) if corpus else [], cache(parse)
-    for number in range(count):
-        pieces = [parsed(text) for text in pieces_for(texts, first, number)]
-        own_seed = program_seed(first, number)
-        program = splice(own_seed, scope, pieces) if pieces else generate(own_seed, scope)
-        inputs = program.expectation.inputs
-        case = Case(program.module, inputs.take([0]) if inputs.count else None, seed=own_seed)
-        record = {"seed": own_seed, "instructions": program.module.instruction_count}
+    config = TargetConfig(target or DEFAULT_TARGET, pins, all_ops=all_ops)
+    pieces = read_corpus(corpus, display.note) if corpus else []
+    for number, case in enumerate(generated_cases(config, first, count, pieces)):
+        record = {"seed": case.seed, "instructions": case.module.instruction_count}
         if out:
             path = out / f"seed{first}_{number:05}.hlo"
             write_files(path, serialize(case))
@@ -181,19 +158,9 @@ def targets(json: o.Json = False) -> None:
     """List what can be tested here, and how to install the rest."""
     from fuzzer.targets.registry import survey
 
-    listings = list(survey())
     if json:
-        for item in listings:
-            display.print_json(
-                {
-                    "target": item.name,
-                    "usable": bool(item.version),
-                    "version": item.version,
-                    "note": item.note,
-                }
-            )
+        for name, version, note in survey():
+            display.print_json({"target": name, "usable": bool(version), "version": version, "note": note})
     else:
-        display.print_table(
-            ("target", "version", ""),
-            ((item.name, item.version or "missing", item.note) for item in listings),
-        )
+        rows = ((name, version or "missing", note) for name, version, note in survey())
+        display.print_table(("target", "version", ""), rows)

@@ -11,6 +11,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from compiler.errors import UserError
+from compiler.toolchain.archs import ARCHS
 
 DEFAULT_DB = "sqlite:///hlofuzz.db"
 _TARGETS = "llvm, llvm:RELEASE, llvm:DIR, xla, xla:PYTHON or planted:NAME"
@@ -23,7 +24,7 @@ TargetName = Annotated[
 TargetNames = Annotated[list[str] | None, Option("--target", help=f"{_TARGETS}. May be repeated.")]
 Baseline = Annotated[str | None, Option(help="Report only what this target gets right.")]
 Opt = Annotated[str | None, Option("--opt", "-O", help="Pin the optimization level, 0 to 3.")]
-Arch = Annotated[str | None, Option(help="Pin x86_64, aarch64 or riscv64.")]
+Arch = Annotated[str | None, Option(help=f"Pin one of {', '.join(ARCHS)}.")]
 Cpu = Annotated[str | None, Option(help="Pin the CPU, by LLVM's name for it.")]
 Features = Annotated[str | None, Option(help="Pin CPU features, such as +avx2,-fma.")]
 Flags = Annotated[list[str] | None, Option("--llvm-flag", help="Pin an LLVM flag. May be repeated.")]
@@ -54,7 +55,7 @@ def pins_from(
     flags: Flags = None,
     assignments: Assignments = None,
 ) -> dict[str, Any]:
-    from fuzzer.targets.settings import parse_assignment, validated
+    from fuzzer.targets.registry import parse_assignment
 
     named = {"opt": opt and opt.lstrip("-O"), "arch": arch, "cpu": cpu, "features": features}
     texts = [*(assignments or ()), *(f"{name}={value}" for name, value in named.items() if value is not None)]
@@ -64,7 +65,7 @@ def pins_from(
 
         pins["cpu"] = default_cpu().name
     dashed = [flag if flag.startswith("-") else f"-{flag}" for flag in flags or ()]
-    return pins | ({"flags": validated("flags", dashed)} if dashed else {})
+    return pins | ({"flags": tuple(dashed)} if dashed else {})
 
 
 def with_pin_options(command: Callable[..., None]) -> Callable[..., None]:

@@ -1,45 +1,25 @@
 """`reduce`, `blame` and `replay`."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from compiler.errors import UserError
 from fuzzer.cli import display
 from fuzzer.cli import options as o
 
-if TYPE_CHECKING:
-    from fuzzer.case.case import Case
-    from fuzzer.check.check import Result
-    from fuzzer.targets.settings import Values
-    from fuzzer.targets.target import Target
 
+@contextmanager
+def _exit_unless_failing(path: Path) -> Iterator[None]:
+    from fuzzer.check.search import NotFailingError
 
-def _failure(
-    path: Path, case: "Case", target: "Target", pins: "Values", baseline: "Target | None" = None
-) -> "Result":
-    """Exits, saying what was tried, if the case does not fail."""
-    from fuzzer.check.search import search
-    from fuzzer.targets.registry import installed_specs
-
-    summary = search(target, case, pins, baseline)
-    worst = summary.worst
-    if worst.verdict.is_failure:
-        return worst
-    if worst.verdict.exit_status == 2:
-        raise UserError(f"{path}: {worst.verdict}: {worst.detail}")
-    inputs = max(result.trial.inputs.count for result in summary.results)
-    display.note(
-        f"{path} does not fail on {target.name} {target.version}: {worst.verdict} in "
-        f"{len(summary.results)} checks, on up to {inputs} inputs each."
-    )
-    others = [f"--target {spec}" for spec in installed_specs() if spec != target.spec]
-    display.note(
-        f"Other things to try here: {', '.join([*others, '--arch aarch64', '--arch riscv64'])}. `fuzz "
-        "targets` lists more."
-    )
-    raise Exit(1)
+    try:
+        yield
+    except NotFailingError as error:
+        display.note(f"{path}: {error}")
+        raise Exit(1) from None
 
 
 def reduce(
@@ -65,49 +45,32 @@ def reduce(
 
     from fuzzer.campaign.workers import usable_cores
     from fuzzer.case.case import load_case
-    from fuzzer.targets.registry import open_target
+    from fuzzer.check.search import find_failure
+    from fuzzer.targets.registry import open_target, spec_for
     from fuzzer.targets.stablehlo.converter import converter_for
-    from fuzzer.triage.session import Session
+    from fuzzer.triage.failure import TargetConfig
+    from fuzzer.triage.file_reduction import FileReduction
 
     case = load_case(file, inputs, module, converter_for(target)).reseeded(seed)
     output, stop = output or file.with_name(f"{file.stem}.reduced.hlo"), Event()
-    with display.progress_line() as show:
-        session = Session(case, file, output, inputs, jobs or min(usable_cores(), 8), show, stop.is_set)
-        if test is None:
-            chosen, reference = (
-                open_target(target or case.target or "llvm"),
-                open_target(baseline) if baseline else None,
-            )
-            failure = _failure(file, case, chosen, pins, reference)
-        with display.on_interrupt(stop.set):
-            done = (
-                session.by_command(test)
-                if test is not None
-                else session.on_target(chosen, failure, pins, reference)
-            )
-    if done is None:
-        display.note(
-            f"{file} is not interesting: the test command does not exit 0 on it, as hlofuzz prints it."
+    with display.progress_line() as show, _exit_unless_failing(file):
+        reduction = FileReduction(
+            case, file, output, inputs, jobs or min(usable_cores(), 8), show, stop.is_set
         )
-        raise Exit(1)
+        if test is None:
+            config = TargetConfig(spec_for(case, target), pins, baseline)
+            failure = find_failure(
+                open_target(config.target), case, pins, open_target(baseline) if baseline else None
+            )
+        with display.on_interrupt(stop.set):
+            done = reduction.on_target(config, failure) if test is None else reduction.by_command(test)
     before, diagnosis = case.module.instruction_count, done.diagnosis
     if json:
-        record = {
-            "output": str(output),
-            "instructions_before": before,
-            "instructions": done.instructions,
-            "tests": done.tests,
-        }
-        blamed = (
-            {
-                "verdict": diagnosis.verdict,
-                "component": diagnosis.culprit.component,
-                "pass": diagnosis.culprit.name,
-            }
-            if diagnosis
-            else {}
-        )
-        display.print_json({**record, **blamed, "interrupted": stop.is_set()})
+        record = {"output": str(output), "instructions_before": before, "instructions": done.instructions}
+        if diagnosis:
+            component, name = diagnosis.culprit.culprit
+            record |= {"verdict": diagnosis.verdict, "component": component, "pass": name}
+        display.print_json({**record, "tests": done.tests, "interrupted": stop.is_set()})
     else:
         print(
             done.text, *([diagnosis.symptom, "", *diagnosis.culprit.evidence] if diagnosis else []), sep="\n"
@@ -131,39 +94,26 @@ def blame(
 ) -> None:
     """Name the pass at fault."""
     from fuzzer.case.case import load_case
-    from fuzzer.check.search import search
-    from fuzzer.targets.llvm.blame import blame as find_culprit
-    from fuzzer.targets.registry import open_target
     from fuzzer.targets.settings import describe
     from fuzzer.targets.stablehlo.converter import converter_for
+    from fuzzer.triage.diagnose import blame_case
 
     case = load_case(file, inputs, module, converter_for(target[0] if target else None)).reseeded(seed)
-    targets = [open_target(spec) for spec in target or [case.target or "llvm"]]
-    results = [(each, search(each, case, pins).worst) for each in targets] if len(targets) > 1 else []
-    failing = [pair for pair in results if pair[1].verdict.is_failure]
-    chosen, result = failing[0] if failing else (targets[0], _failure(file, case, targets[0], pins))
-    culprit, settings = find_culprit(chosen, result), chosen.record(result.trial.settings)
-    evidence = [*culprit.evidence, *filter(None, [chosen.how_it_ran(result.trial.settings)])]
-    versions = [
-        {"target": each.name, "version": each.version, "verdict": r.verdict}
-        for each, r in results or [(chosen, result)]
-    ]
+    with _exit_unless_failing(file):
+        d, versions = blame_case(case, target or (), pins)
+    (component, name), evidence, columns = (
+        d.culprit.culprit,
+        d.culprit.evidence,
+        ("target", "version", "verdict"),
+    )
     if json:
-        record = {
-            "file": str(file),
-            "verdict": result.verdict,
-            "component": culprit.component,
-            "pass": culprit.name,
-        }
-        display.print_json({**record, "evidence": evidence, "settings": settings, "versions": versions})
+        rows = [dict(zip(columns, row, strict=True)) for row in versions]
+        record = {"file": str(file), "verdict": d.verdict, "component": component, "pass": name}
+        display.print_json({**record, "evidence": evidence, "settings": d.settings, "versions": rows})
     else:
-        print(
-            f"{file}: {result.verdict} in {culprit.component}, pass {culprit.name}",
-            f"settings: {describe(settings)}",
-            *evidence,
-            sep="\n",
-        )
-        display.print_table(("target", "version", "verdict"), (list(row.values()) for row in versions))
+        print(f"{file}: {d.verdict} in {component}, pass {name}\nsettings: {describe(d.settings)}")
+        print(*evidence, sep="\n")
+        display.print_table(columns, versions)
 
 
 def replay(
@@ -179,9 +129,9 @@ def replay(
     json: o.Json = False,
 ) -> None:
     """Interpret the module after every HLO pass, and show the first that changes a value."""
-    from fuzzer.triage import recording, traces
+    from fuzzer.triage import replaying, traces
 
-    recorded = recording.load(file, target, pins, inputs, module, seed)
+    recorded = replaying.load(file, target, pins, inputs, module, seed)
     change = recorded.first_change()
     if trace_dir:
         traces.write_traces(trace_dir, recorded.stages, recorded.inputs.row(change.row if change else 0))

@@ -44,8 +44,8 @@ def daemon(
     from fuzzer.campaign import listening, monitoring
     from fuzzer.campaign.config import load_config
     from fuzzer.campaign.daemon import Daemon, lasting_store
+    from fuzzer.campaign.pool import open_workers
     from fuzzer.campaign.webhook import announcing
-    from fuzzer.campaign.workers import open_workers
 
     chosen = load_config(
         config,
@@ -67,7 +67,7 @@ def daemon(
     monitoring.log_as_json()
     hunter, store = Daemon.of(chosen), lasting_store(chosen.db or o.DEFAULT_DB)
     with ExitStack() as stack:
-        stack.enter_context(display.on_interrupt(hunter.stop))
+        stack.enter_context(display.on_interrupt(hunter.hunt.interrupt))
         if chosen.port is not None:
             listener = listening.listen(chosen.host, chosen.port)
             stack.enter_context(monitoring.monitored(listener, store, hunter.trouble))
@@ -119,8 +119,8 @@ def retest(
     json: o.Json = False,
 ) -> None:
     """Run findings' cases again: mark those that pass as fixed, and reopen those that are back."""
+    from fuzzer.campaign.pool import open_workers
     from fuzzer.campaign.retesting import retest_findings
-    from fuzzer.campaign.workers import open_workers
     from fuzzer.store.store import Store, summary
 
     statuses = []

@@ -17,7 +17,7 @@ from compiler.interpreter import Interpreter
 from compiler.interpreter.context import Value
 from fuzzer.case.inputs import Inputs
 from fuzzer.generate.values import Flavour, draw
-from fuzzer.targets.target import Trial
+from fuzzer.targets.trial import Trial
 
 T = TypeVar("T")
 Proposal = Callable[[], Trial | None]  # may raise InvalidHloError, which is as good as None

@@ -15,7 +15,7 @@ from compiler.interpreter.context import Value
 from compiler.passes import algebraic_simplifier, call_inliner, cse, dce
 from fuzzer.reduce.edit import Editor, Proposal, chunks
 from fuzzer.reduce.order import OP_ORDER
-from fuzzer.targets.target import Trial
+from fuzzer.targets.trial import Trial
 
 _TABLE = 4096  # the most elements that are written out as a constant
 _NEAR = 3  # how many steps back a replacement is looked for

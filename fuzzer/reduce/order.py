@@ -1,6 +1,6 @@
 """The one ordering that says which of two cases is the simpler."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -8,8 +8,7 @@ from compiler.hlo.ir import Instruction
 from compiler.hlo.ops import OPS
 from compiler.hlo.shape import flatten
 from compiler.hlo.types import TYPES, Array
-from compiler.toolchain.cpus import CPUS
-from fuzzer.targets.target import Trial
+from fuzzer.targets.trial import Trial
 
 # Earlier is simpler; what is not listed comes last.
 TYPE_ORDER = [
@@ -30,18 +29,10 @@ def _magnitude(value: Any) -> int:
 
 def _attributes(i: Instruction) -> int:
     declared = OPS[i.opcode].attrs
-    unusual = [
-        value
-        for name, value in i.attrs.items()
-        if name not in ("literal", "number") and value != declared[name].default
-    ]
-    return (
-        len(unusual)
-        + _magnitude(tuple(unusual))
-        + len(i.annotations)
-        + (i.shape.layout is not None)
-        + len(i.operands)
-    )
+    given = (pair for pair in i.attrs.items() if pair[0] not in ("literal", "number"))
+    unusual = tuple(value for name, value in given if value != declared[name].default)
+    has_layout = i.shape.layout is not None
+    return len(unusual) + _magnitude(unusual) + len(i.annotations) + has_layout + len(i.operands)
 
 
 def _values(x: Array) -> int:
@@ -51,36 +42,34 @@ def _values(x: Array) -> int:
         return int(np.count_nonzero(nonzero) + np.count_nonzero(nonzero & (x != 1)))
 
 
-def complexity(trial: Trial) -> tuple[int, ...]:
-    instructions = list(trial.module.all_instructions())
+class Complexity(NamedTuple):
+    """Compared field by field, so an earlier field outweighs all the later ones."""
+
+    instructions: int
+    computations: int
+    elements: int
+    dimensions: int
+    ops: int  # by their places in OP_ORDER
+    types: int  # and in TYPE_ORDER
+    attributes: int
+    constants: int
+    settings: tuple[int, ...]
+    inputs: int
+
+
+def complexity(trial: Trial) -> Complexity:
+    module, instructions = trial.module, list(trial.module.all_instructions())
     shapes = [leaf for i in instructions for leaf in i.shape.leaves()]
-    literals = [
-        x
-        for i in instructions
-        if i.opcode == "constant"
-        for x in flatten(i.attrs["literal"])
-        if x is not None
-    ]
-    settings = trial.settings.unusual()
-    return (
-        len(instructions),
-        len(trial.module.computations),
-        sum(shape.size for shape in shapes),
-        sum(shape.rank for shape in shapes),
-        sum(_rank(i.opcode, OP_ORDER) for i in instructions),
-        sum(_rank(shape.type, TYPE_ORDER) for shape in shapes),
-        sum(map(_attributes, instructions)) + len(trial.module.annotations) + bool(trial.module.stack_frames),
-        sum(map(_values, literals)),
-        sum(
-            len(str(value)) + 100
-            for name, value in settings.items()
-            if name not in ("cpu", "passes_off", "passes_only")
-        ),
-        _cpu_rank(trial),
-        -len(trial.settings.hlo.disabled),
-        sum(map(_values, trial.inputs.arrays)),
+    literals = (x for i in instructions if i.opcode == "constant" for x in flatten(i.attrs["literal"]))
+    return Complexity(
+        instructions=len(instructions),
+        computations=len(module.computations),
+        elements=sum(shape.size for shape in shapes),
+        dimensions=sum(shape.rank for shape in shapes),
+        ops=sum(_rank(i.opcode, OP_ORDER) for i in instructions),
+        types=sum(_rank(shape.type, TYPE_ORDER) for shape in shapes),
+        attributes=sum(map(_attributes, instructions)) + len(module.annotations) + bool(module.stack_frames),
+        constants=sum(_values(x) for x in literals if x is not None),
+        settings=trial.settings.complexity(),
+        inputs=sum(map(_values, trial.inputs.arrays)),
     )
-
-
-def _cpu_rank(trial: Trial) -> int:
-    return _rank(trial.settings.llvm.cpu, [cpu.name for cpu in CPUS if cpu.arch == trial.settings.llvm.arch])

@@ -5,12 +5,12 @@ and has been seen to fail. So it ends, and it can be stopped at any moment.
 """
 
 import hashlib
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
-from typing import Protocol
 
 from compiler.errors import UserError
 from compiler.hlo.printer import print_module
@@ -19,24 +19,30 @@ from fuzzer.reduce import graph, shapes, values
 from fuzzer.reduce.edit import Editor, Proposal
 from fuzzer.reduce.order import complexity
 from fuzzer.targets.settings import Settings
-from fuzzer.targets.target import Trial
+from fuzzer.targets.trial import Trial
 
 Pass = Callable[[Editor], Iterator[Proposal]]
 
 
-class Test(Protocol):
+class Interestingness(ABC):
+    """Decides whether a candidate still shows the bug."""
+
     width: int  # how many candidates it can take at once
 
+    @abstractmethod
     def __call__(self, trial: Trial, slot: int, vary_inputs: bool) -> Trial | None:
-        """The case if it still fails, perhaps on another input. `slot` is below `width`."""
+        """The trial if it still fails, perhaps on another input. `slot` is below `width`."""
 
     def same_cause(self, trial: Trial) -> bool:
-        """A closer look, too dear to take at every candidate."""
+        """A closer look, which costs too much to take at every candidate."""
+        return True
 
     def first_wrong(self, e: Editor) -> Iterator[Proposal]:
-        """Cases rooted where the target's values first go wrong."""
+        """Candidates that end where the target's values first go wrong."""
+        return iter(())
 
-    def simpler_settings(self, settings: Settings) -> Iterator[Settings]: ...
+    def simpler_settings(self, settings: Settings) -> Iterator[Settings]:
+        return iter(())
 
 
 @dataclass(frozen=True)
@@ -50,7 +56,7 @@ class Reducer:
     def __init__(
         self,
         trial: Trial,
-        test: Test,
+        test: Interestingness,
         report: Callable[[Progress], None] = lambda _: None,
         should_stop: Callable[[], bool] = lambda: False,
     ) -> None:
@@ -100,7 +106,7 @@ class Reducer:
 
     def _stage(self, passes: Sequence[Pass]) -> bool:
         start = self.best
-        while sum(self._pass(one) for one in passes):
+        while sum(self._pass(step) for step in passes):
             pass
         if self.best is not start and not self._careful and not self._test.same_cause(self.best):
             # It slipped to another bug. Go back, and look at the cause of each step from now on.
@@ -109,9 +115,9 @@ class Reducer:
             return self._stage(passes)
         return self.best is not start
 
-    def _candidates(self, one: Pass, skip: int) -> Iterator[tuple[int, Trial, bytes]]:
+    def _candidates(self, step: Pass, skip: int) -> Iterator[tuple[int, Trial, bytes]]:
         limit = complexity(self.best)
-        for place, proposal in islice(enumerate(one(Editor(self.best))), skip, None):
+        for place, proposal in islice(enumerate(step(Editor(self.best))), skip, None):
             if self._should_stop():
                 return
             try:
@@ -121,19 +127,16 @@ class Reducer:
                 verify(trial.module)
             except (UserError, LookupError, ValueError):  # the graph cannot follow the change
                 continue
-            parts = [
-                print_module(trial.module).encode(),
-                repr(trial.settings).encode(),
-                *(x.tobytes() for x in trial.inputs.arrays),
-            ]
+            text = print_module(trial.module) + repr(trial.settings)
+            parts = [text.encode(), *(x.tobytes() for x in trial.inputs.arrays)]
             if (digest := hashlib.sha256(b"".join(parts)).digest()) not in self._rejected:
                 yield place, trial, digest
 
-    def _pass(self, one: Pass) -> bool:
-        start, place, name = self.best, 0, one.__name__.strip("_").replace("_", " ")
-        candidates = self._candidates(one, place)
+    def _pass(self, step: Pass) -> bool:
+        start, place, name = self.best, 0, step.__name__.strip("_").replace("_", " ")
+        candidates = self._candidates(step, place)
         while group := list(islice(candidates, self._test.width)):
-            attempt = partial(self._test, vary_inputs=one is not values.inputs)
+            attempt = partial(self._test, vary_inputs=step is not values.inputs)
             spread = self._threads.map if len(group) > 1 else map
             outcomes = list(spread(attempt, [trial for _, trial, _ in group], range(len(group))))
             self.tests += len(group)
@@ -144,10 +147,8 @@ class Reducer:
                     and (not self._careful or self._test.same_cause(failing))
                 ):
                     # What came before this place has been tried, unless the pass works from large to small.
-                    self.best, candidates = (
-                        failing,
-                        self._candidates(one, 0 if one in _FROM_THE_TOP else place),
-                    )
+                    self.best = failing
+                    candidates = self._candidates(step, 0 if step in _FROM_THE_TOP else place)
                     break
                 self._rejected.add(digest)
             self._report(Progress(self.best, self.tests, name))

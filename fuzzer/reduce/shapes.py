@@ -16,7 +16,7 @@ from compiler.hlo.types import Kind
 from fuzzer.generate.reshaping import Attrs, Change, capping, resizing, retyping
 from fuzzer.reduce.edit import Editor, Proposal
 from fuzzer.reduce.order import TYPE_ORDER
-from fuzzer.targets.target import Trial
+from fuzzer.targets.trial import Trial
 
 
 def rebuilt(e: Editor, change: Change) -> Trial:

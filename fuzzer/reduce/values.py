@@ -10,7 +10,7 @@ from compiler.hlo.ir import Instruction
 from compiler.hlo.types import Array
 from fuzzer.case.inputs import Inputs
 from fuzzer.reduce.edit import Editor, Proposal, chunks
-from fuzzer.targets.target import Trial
+from fuzzer.targets.trial import Trial
 
 _PIECES = 4  # an array is not split finer, as each piece costs a test
 

@@ -3,32 +3,32 @@
 import os
 import socket
 from collections.abc import Collection, Sequence
-from pathlib import Path
+from contextlib import suppress
 
+import psutil
 from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
-from fuzzer.campaign.work import BatchDone
 from fuzzer.store.database import Database, existing
 from fuzzer.store.jobs import UNFINISHED, add_failure
 from fuzzer.store.models import Campaign, State, StoredJob, now
 from fuzzer.store.statistics import add_stats
+from fuzzer.triage.failure import BatchDone
 
 
-def _process(pid: int | str) -> str:
-    """Names a live process in a way that a later one with its id does not share."""
-    try:
-        fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    except OSError:
-        return ""
-    return "" if fields[0] == "Z" else f"{pid} {fields[19]}"
+def _process(pid: int) -> str:
+    """Names a live process by its id and its start in clock ticks since boot, which no other shares."""
+    with suppress(psutil.Error):
+        booted, process = psutil.boot_time(), psutil.Process(pid)
+        if process.status() != psutil.STATUS_ZOMBIE:
+            return f"{pid} {round((process.create_time() - booted) * os.sysconf('SC_CLK_TCK'))}"
+    return ""
 
 
 def _is_gone(campaign: Campaign) -> bool:
     """On this host that is known at once. Elsewhere it takes a lease without a heartbeat."""
-    if campaign.host == socket.gethostname() and _process(campaign.process.split()[0]) != campaign.process:
-        return True
-    return not campaign.alive
+    is_here, pid = campaign.host == socket.gethostname(), int(campaign.process.split()[0])
+    return not campaign.alive or (is_here and _process(pid) != campaign.process)
 
 
 def _is_ours(campaign: Campaign) -> bool:

@@ -5,7 +5,6 @@ from typing import NamedTuple
 from sqlalchemy import delete, func, select, update
 from sqlalchemy.orm import Session
 
-from fuzzer.campaign.work import Failure
 from fuzzer.case.case import from_file
 from fuzzer.store.codec import encode
 from fuzzer.store.findings import causes_in
@@ -21,10 +20,11 @@ from fuzzer.store.models import (
     VersionResult,
     now,
 )
-from fuzzer.store.statuses import lineage, note_trial, reopen
-from fuzzer.triage.cause import closest
-from fuzzer.triage.diagnosis import Diagnosis
-from fuzzer.triage.triage import TriageDone
+from fuzzer.store.statuses import lineage, note_version, reopen
+from fuzzer.targets.diagnosis import Diagnosis
+from fuzzer.triage.failure import Failure
+from fuzzer.triage.grouping import closest
+from fuzzer.triage.tasks import TriageDone
 
 HITS_KEPT, CASES_KEPT = 100, 5
 
@@ -68,7 +68,7 @@ def _add_hit(session: Session, finding: Finding, hit: Hit) -> None:
 
 def file_failure(session: Session, failure: Failure, done: TriageDone, build: str = "") -> Filed | None:
     """None if it did not repeat."""
-    d, spec = done.diagnosis, failure.quarry.target
+    d, spec = done.diagnosis, failure.config.target
     known = closest(d.cause, causes_in(session, spec)) if d else done.repeat_of
     if d is None and known is None:
         return None
@@ -88,13 +88,13 @@ def file_failure(session: Session, failure: Failure, done: TriageDone, build: st
     hit = Hit(target=target, version=case.version, settings=dict(case.settings or {}), seed=seed)
     hit.case_text = None if file.sidecar else file.text
     _add_hit(session, finding, hit)
-    for heir in lineage(session, finding):
-        heir.hits, heir.last_seen = heir.hits + 1, now()
+    for ancestor in lineage(session, finding):
+        ancestor.hits, ancestor.last_seen = ancestor.hits + 1, now()
     # An old release that was known to have the bug says nothing against its fix in another.
-    earlier = session.get(VersionResult, (heir.id, target, case.version))
-    expected = spec != heir.spec and earlier is not None and earlier.verdict == failure.verdict
-    returned = heir.status == Status.FIXED and not expected
+    earlier = session.get(VersionResult, (ancestor.id, target, case.version))
+    expected = spec != ancestor.spec and earlier is not None and earlier.verdict == failure.verdict
+    returned = ancestor.status == Status.FIXED and not expected
     if returned:
-        reopen(session, heir, target, case.version)
-    note_trial(session, finding.id, target, case.version, failure.verdict)
-    return Filed(heir.id, known is None or returned)
+        reopen(session, ancestor, target, case.version)
+    note_version(session, finding.id, target, case.version, failure.verdict)
+    return Filed(ancestor.id, known is None or returned)

@@ -10,13 +10,13 @@ from sqlalchemy import ColumnElement, func, or_, select, tuple_
 from sqlalchemy.orm import Session, joinedload
 
 from compiler.errors import UserError
-from fuzzer.campaign.tasks import Study
 from fuzzer.store.codec import decode, with_tuples
 from fuzzer.store.database import Database, NotFoundError, existing
 from fuzzer.store.models import OPEN, SILENCED, Artifact, Event, Finding, Hit, State, StoredJob, VersionResult
-from fuzzer.triage.cause import Cause
-from fuzzer.triage.diagnosis import Diagnosis
-from fuzzer.triage.report import report
+from fuzzer.targets.cause import Cause
+from fuzzer.targets.diagnosis import Diagnosis
+from fuzzer.triage.export import stored_files
+from fuzzer.triage.study import Study
 
 Sort = Literal["id", "-id", "hits", "-hits", "instructions", "-instructions", "last_seen", "-last_seen"]
 _EPOCH, _TICK = datetime.fromtimestamp(0, UTC), timedelta(microseconds=1)
@@ -86,19 +86,6 @@ class Dossier:
     artifacts: Sequence[str]
 
 
-def _own_files(d: Diagnosis) -> dict[str, bytes]:
-    """The files that need no worker to make."""
-    suffix = "ll" if d.culprit.component == "llvm" else "hlo"
-    texts = {
-        "case.hlo": d.case.text,
-        "report.md": report(d),
-        f"before.{suffix}": d.culprit.before,
-        f"after.{suffix}": d.culprit.after,
-    }
-    files = {name: text.encode() for name, text in texts.items()} | {"case.npz": d.case.sidecar or b""}
-    return {name: data for name, data in files.items() if data}
-
-
 class Findings(Database):
     def findings(self, ids: Sequence[int] | None = None) -> list[Finding]:
         query = select(Finding).order_by(Finding.id)
@@ -139,13 +126,14 @@ class Findings(Database):
     def dossier(self, number: int) -> Dossier:
         finding = self.finding(number)
         diagnosis, study = diagnosis_of(finding), finding.report.study
-        own = _own_files(diagnosis)
+        own = stored_files(diagnosis)
         unfinished = StoredJob.state.in_((State.WAITING, State.RUNNING, State.FAILED))
         with self.reading() as session:
 
             def rows(query: Any) -> list[Any]:
                 return list(session.scalars(query))
 
+            versions = select(VersionResult).filter_by(finding_id=number)
             stored = rows(select(Artifact.name).filter_by(finding_id=number).order_by(Artifact.name))
             # Where export has shrunk the IR further, its report is the better one.
             exported = session.scalar(select(Artifact.data).filter_by(finding_id=number, name="report.md"))
@@ -155,11 +143,7 @@ class Findings(Database):
                 (exported or own["report.md"]).decode(),
                 decode(Study, study) if study else None,
                 rows(select(Event).filter_by(finding_id=number).order_by(Event.id)),
-                rows(
-                    select(VersionResult)
-                    .filter_by(finding_id=number)
-                    .order_by(VersionResult.target, VersionResult.at)
-                ),
+                rows(versions.order_by(VersionResult.target, VersionResult.at)),
                 rows(select(Hit).filter_by(finding_id=number).order_by(Hit.number.desc()).limit(10)),
                 rows(select(Finding.id).filter_by(merged_into=number).order_by(Finding.id)),
                 rows(select(StoredJob).filter_by(finding_id=number).where(unfinished).order_by(StoredJob.id)),
@@ -177,7 +161,7 @@ class Findings(Database):
         raise NotFoundError(f"the case of hit {hit} of finding {number} is not kept")
 
     def artifacts(self, number: int) -> dict[str, bytes]:
-        own = _own_files(diagnosis_of(self.finding(number)))
+        own = stored_files(diagnosis_of(self.finding(number)))
         with self.reading() as session:
             stored = session.scalars(select(Artifact).filter_by(finding_id=number))
             return own | {row.name: row.data for row in stored}

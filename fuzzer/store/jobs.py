@@ -8,16 +8,17 @@ from sqlalchemy import ColumnElement, delete, func, or_, select, update
 from sqlalchemy.orm import Session, undefer
 
 from compiler.errors import UserError
-from fuzzer.campaign.tasks import Examined, Retested, Studied
-from fuzzer.campaign.work import Failure
 from fuzzer.case.case import CaseFile
 from fuzzer.store.codec import decode, encode, with_tuples
 from fuzzer.store.database import Database, NotFoundError, existing
 from fuzzer.store.filing import Filed, file_failure
 from fuzzer.store.models import OPEN, Artifact, Finding, Kind, Report, State, Status, StoredJob
 from fuzzer.store.statistics import add_stats
-from fuzzer.store.statuses import apply_retest, note_trial
-from fuzzer.triage.triage import TriageDone
+from fuzzer.store.statuses import apply_retest, note_version
+from fuzzer.triage.failure import Failure
+from fuzzer.triage.retest import Retested
+from fuzzer.triage.study import Studied
+from fuzzer.triage.tasks import Examined, TriageDone
 
 ATTEMPTS = 3
 WAITING_UPLOADS = 100
@@ -30,7 +31,7 @@ class BusyError(UserError):
 
 
 @dataclass(frozen=True)
-class Reach:
+class JobFilter:
     """The jobs that a campaign can do."""
 
     kinds: Collection[Kind]
@@ -50,7 +51,7 @@ class Reach:
 
 def failure_of(job: StoredJob) -> Failure:
     failure = decode(Failure, job.payload)
-    return replace(failure, quarry=replace(failure.quarry, pins=with_tuples(failure.quarry.pins)))
+    return replace(failure, config=replace(failure.config, pins=with_tuples(failure.config.pins)))
 
 
 def upload_of(job: StoredJob) -> CaseFile:
@@ -68,10 +69,10 @@ def _end(session: Session, job: StoredJob, state: State, detail: str = "") -> No
 
 def add_failure(session: Session, failure: Failure, campaign: int) -> None:
     """It is kept for the campaign that found it, whose machine is sure to show it, while that lives."""
-    job = StoredJob(kind=Kind.REDUCE, spec=failure.quarry.target, owner=campaign, verdict=failure.verdict)
+    job = StoredJob(kind=Kind.REDUCE, spec=failure.config.target, owner=campaign, verdict=failure.verdict)
     job.payload = encode(failure)
     session.add(job)
-    if not failure.repeats[0]:
+    if not failure.repeats.failed:
         session.flush()
         _end(session, job, State.UNREPEATED)
 
@@ -128,13 +129,17 @@ class Jobs(Database):
         with self.writing() as session:
             return len(_queue_retests(session, Finding.status.in_((*OPEN, Status.FIXED)), *stale))
 
-    def waiting(self, campaign: int, reach: Reach) -> dict[str, int]:
-        query = select(StoredJob.kind, func.count()).where(reach.condition(campaign)).group_by(StoredJob.kind)
+    def waiting(self, campaign: int, job_filter: JobFilter) -> dict[str, int]:
+        query = (
+            select(StoredJob.kind, func.count())
+            .where(job_filter.condition(campaign))
+            .group_by(StoredJob.kind)
+        )
         with self.reading() as session:
             return dict(session.execute(query).all())
 
-    def claim(self, campaign: int, reach: Reach, kind: str) -> StoredJob | None:
-        query = select(StoredJob).where(reach.condition(campaign), StoredJob.kind == kind)
+    def claim(self, campaign: int, job_filter: JobFilter, kind: str) -> StoredJob | None:
+        query = select(StoredJob).where(job_filter.condition(campaign), StoredJob.kind == kind)
         query = query.order_by(StoredJob.id).options(undefer(StoredJob.payload))
         with self.writing() as session:
             if job := session.scalar(query.limit(1)):
@@ -199,5 +204,5 @@ class Jobs(Database):
                 session.get_one(Report, finding).study = encode(done.study)
                 session.add_all(Artifact(finding_id=finding, name=k, data=v) for k, v in done.files.items())
                 for other in done.versions:
-                    note_trial(session, finding, other.target, other.version, other.verdict)
+                    note_version(session, finding, other.target, other.version, other.verdict)
                 session.delete(job)

@@ -7,7 +7,7 @@ from datetime import date, datetime, timedelta
 from sqlalchemy import delete, func, select
 from sqlalchemy.orm import Session
 
-from fuzzer.campaign.stats import Stats
+from fuzzer.check.stats import Stats
 from fuzzer.store.codec import decode, encode
 from fuzzer.store.database import Database
 from fuzzer.store.models import OPEN, Campaign, Finding, Period, State, Status, StoredJob, Totals, now

@@ -8,9 +8,9 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from compiler.errors import UserError
-from fuzzer.campaign.tasks import Retested
 from fuzzer.store.database import ConflictError, Database, existing
 from fuzzer.store.models import OPEN, Event, Finding, Status, VersionResult, now
+from fuzzer.triage.retest import Retested
 
 NOTE_CHARACTERS = 10_000
 LINK = r"^(https?://[!-~]{1,2000})?$"
@@ -36,13 +36,13 @@ def lineage(session: Session, finding: Finding) -> Iterator[Finding]:
         yield finding
 
 
-def note_trial(session: Session, number: int, target: str, version: str, verdict: str) -> None:
+def note_version(session: Session, number: int, target: str, version: str, verdict: str) -> None:
     session.merge(VersionResult(finding_id=number, target=target, version=version, verdict=verdict, at=now()))
 
 
 def apply_retest(session: Session, number: int, done: Retested) -> Finding:
     finding = existing(session, Finding, number)
-    note_trial(session, number, done.target, done.version, done.verdict)
+    note_version(session, number, done.target, done.version, done.verdict)
     if done.spec == finding.spec:
         finding.tested_build = done.build
     if done.verdict.is_failure and finding.status == Status.FIXED:
@@ -52,7 +52,7 @@ def apply_retest(session: Session, number: int, done: Retested) -> Finding:
     return finding
 
 
-class Triage(Database):
+class Statuses(Database):
     def amend(
         self, number: int, status: str | None = None, upstream: str | None = None, note: str | None = None
     ) -> None:
@@ -85,31 +85,31 @@ class Triage(Database):
     def merge(self, number: int, into: int) -> None:
         """Both keep their ids, cases and causes, so `unmerge` can undo it exactly."""
         with self.writing() as session:
-            finding, heirs = (
+            finding, ancestors = (
                 existing(session, Finding, number),
                 lineage(session, existing(session, Finding, into)),
             )
             if finding.merged_into is not None:
                 raise ConflictError(f"finding {number} is already merged into {finding.merged_into}")
-            for heir in heirs:
-                if heir is finding:
+            for ancestor in ancestors:
+                if ancestor is finding:
                     raise ConflictError(f"that would merge finding {number} into itself")
-                heir.hits += finding.hits
-                heir.last_seen = max(heir.last_seen, finding.last_seen)
+                ancestor.hits += finding.hits
+                ancestor.last_seen = max(ancestor.last_seen, finding.last_seen)
             session.add(Event(finding_id=number, kind="merged", old=finding.status, new=str(into)))
             session.add(Event(finding_id=into, kind="absorbed", new=str(number)))
             finding.status, finding.merged_into = Status.DUPLICATE, into
 
     def unmerge(self, number: int) -> None:
         with self.writing() as session:
-            finding, *heirs = lineage(session, existing(session, Finding, number))
-            if not heirs:
+            finding, *ancestors = lineage(session, existing(session, Finding, number))
+            if not ancestors:
                 raise ConflictError(f"finding {number} is not merged into another")
-            for heir in heirs:
-                heir.hits -= finding.hits
+            for ancestor in ancestors:
+                ancestor.hits -= finding.hits
             finding.status, finding.merged_into = _status_before(session, number, "merged"), None
-            session.add(Event(finding_id=number, kind="unmerged", old=str(heirs[0].id)))
-            session.add(Event(finding_id=heirs[0].id, kind="released", old=str(number)))
+            session.add(Event(finding_id=number, kind="unmerged", old=str(ancestors[0].id)))
+            session.add(Event(finding_id=ancestors[0].id, kind="released", old=str(number)))
 
     def record_retest(self, number: int, done: Retested) -> Finding:
         with self.writing() as session:

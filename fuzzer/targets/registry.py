@@ -1,54 +1,58 @@
 """From what the user types after --target to a target."""
 
-import importlib.metadata
-import importlib.util
-import os
-import shutil
+import re
 from collections.abc import Iterator
-from pathlib import Path
-from typing import NamedTuple
+from typing import Any
 
-from compiler.errors import UserError
-from compiler.toolchain import cpus, installs
-from fuzzer.targets.llvm import faults
-from fuzzer.targets.llvm.hlo_faults import HLO_FAULTS
-from fuzzer.targets.llvm.target import LlvmTarget
-from fuzzer.targets.target import Target
+from compiler.errors import InvalidHloError, UserError
+from fuzzer.case.case import Case
+from fuzzer.targets.llvm.target import LlvmTarget, PlantedTarget
+from fuzzer.targets.settings import Values
+from fuzzer.targets.target import Listing, Target
+from fuzzer.targets.trial import S
+from fuzzer.targets.xla.dumps import dumped_stages
+from fuzzer.targets.xla.freedoms import XLA
 from fuzzer.targets.xla.target import XlaTarget
 
-PLANTED = (*faults.FAULTS, faults.ABORT, faults.HANG, *HLO_FAULTS)
+# By what a spec has before its colon. A new target needs one line here.
+KINDS: dict[str, type[Target]] = {
+    "llvm": LlvmTarget,
+    "xla": XlaTarget,
+    "planted": PlantedTarget,
+}
+DEFAULT_TARGET = "llvm"
+
+# For `replay` on a folder, which does not say which target wrote it.
+read_dumps, FOLDER_FREEDOMS = dumped_stages, XLA
+
 _open: dict[str, Target] = {}
 
 
-def create_target(spec: str) -> Target:
-    kind, _, argument = spec.partition(":")
-    if spec == "llvm":
-        return LlvmTarget(spec)
-    if kind == "llvm" and argument:
-        if argument.isascii() and argument.isdigit():
-            return LlvmTarget(spec, installs.find_release(int(argument)))
-        folder = Path(argument).expanduser().resolve()
-        return LlvmTarget(f"llvm:{folder}", installs.inspect(folder))
-    if kind == "xla":
-        # Not resolved: a virtual environment's python is a link to the one outside it.
-        python = shutil.which(os.path.expanduser(argument)) if argument else None
-        if argument and not python:
-            raise UserError(f"{argument} is not a program; give the python of an environment that has jax")
-        target = (
-            XlaTarget(f"xla:{os.path.abspath(python)}", os.path.abspath(python))
-            if python
-            else XlaTarget("xla")
+def kind_of(spec: str | None) -> type[Target]:
+    if kind := KINDS.get((spec or DEFAULT_TARGET).partition(":")[0]):
+        return kind
+    forms = [form for name, kind in KINDS.items() for form in kind.usage or [name]]
+    raise UserError(f"unknown target {spec!r}; use {', '.join(forms)}")
+
+
+def is_portable(spec: str) -> bool:
+    """Whether it names a target by kind and release, and so runs no program of its writer's choosing."""
+    name, _, argument = spec.partition(":")
+    return name in KINDS and bool(re.fullmatch(KINDS[name].case_argument, argument))
+
+
+def spec_for(case: Case, given: str | None = None) -> str:
+    """The command line's target, else the case's, else the default."""
+    if case.target and not is_portable(case.target):
+        raise InvalidHloError(
+            f"a case names its target by kind and release, not as {case.target[:80]!r}; "
+            "give a path with --target"
         )
-        _ = target.version  # fails here, with advice, if jax is missing
-        return target
-    if kind == "planted":
-        names = argument.split("+")
-        if unknown := [name for name in names if name not in PLANTED]:
-            raise UserError(f"there is no planted fault {unknown[0]!r}; there are {', '.join(PLANTED)}")
-        return LlvmTarget(spec, faults=names)
-    raise UserError(
-        f"unknown target {spec!r}; use llvm, llvm:RELEASE, llvm:DIR, xla, xla:PYTHON or planted:NAME"
-    )
+    return given or case.target or DEFAULT_TARGET
+
+
+def create_target(spec: str) -> Target:
+    return kind_of(spec)(spec.partition(":")[2])
 
 
 def open_target(spec: str) -> Target:
@@ -68,37 +72,40 @@ def sandbox_cpu_seconds() -> float:
 
 
 def installed_specs() -> list[str]:
-    releases = [f"llvm:{release}" for release in installs.installed_releases()]
-    return ["llvm", *releases, *["xla"] * bool(importlib.util.find_spec("jaxlib"))]
+    return [spec for kind in KINDS.values() for spec in kind.installed()]
 
 
-class Listing(NamedTuple):
-    name: str
-    version: str  # empty if it is not usable
-    note: str
+def parse_assignment(text: str) -> tuple[str, Any]:
+    """`name=value` from the command line, as the first target that has such a setting reads it."""
+    name, _, word = text.partition("=")
+    name, types = name.replace("-", "_"), [kind.settings_type for kind in KINDS.values()]
+    for settings_type in types:
+        if name in settings_type.defaults():
+            return name, settings_type.parsed(name, word)
+    known = dict.fromkeys(name for settings_type in types for name in settings_type.defaults())
+    raise UserError(f"there is no setting {name!r}; the settings are {', '.join(known)}")
 
 
 def survey() -> Iterator[Listing]:
     for spec in dict.fromkeys([*installed_specs(), "llvm:19", "xla"]):
         try:
-            target = open_target(spec)
-            how = "jaxlib"
-            if isinstance(target, LlvmTarget):
-                how = (
-                    "opt and llc"
-                    if target.uses_tools
-                    else "libLLVM"
-                    if target.install.folder
-                    else "bundled with llvmlite"
-                )
-            yield Listing(spec, target.version, how)
+            yield Listing(spec, open_target(spec).version, open_target(spec).origin)
         except UserError as error:
             yield Listing(spec, "", str(error))
-    for arch in cpus.ARCHS:
-        if arch == cpus.HOST_ARCH:
-            yield Listing(f"--arch {arch}", "native", f"as {cpus.default_cpu().name}")
-        elif (emulator := cpus.emulator(arch)) and cpus.linker():
-            yield Listing(f"--arch {arch}", "emulated", emulator)
-        else:
-            yield Listing(f"--arch {arch}", "", "needs qemu and lld; try `apt install qemu-user lld`")
-    yield Listing("planted:NAME", "built in", ", ".join(PLANTED))
+    for kind in KINDS.values():
+        yield from kind.listings()
+
+
+def own_settings(target: Target[S], case: Case, pins: Values) -> S | None:
+    """The case's settings under the pins, if it has any for this kind of target."""
+    kind = kind_of(spec_for(case))
+    recorded = kind.settings_type.of(case.settings or {})
+    if case.settings is None or kind.component != target.component:
+        return None
+    recorded.require_safe(pins)
+    is_same_release = case.version in ("", target.version)
+    return target.resolve(pins, case.settings if is_same_release else target.adapt(case.settings).record())
+
+
+def settings_of(target: Target[S], case: Case, pins: Values) -> S:
+    return own_settings(target, case, pins) or target.resolve(pins)

@@ -1,10 +1,8 @@
 """Interprets the module after every pass, to find the first one that changes a value."""
 
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
-from pathlib import Path
 
 import numpy as np
 
@@ -17,19 +15,12 @@ from compiler.hlo.rewrite import rewrite_module
 from compiler.hlo.shape import flatten
 from compiler.hlo.types import Array
 from compiler.hlo.verifier import require_runnable
-from compiler.passes import pipeline
 from fuzzer.case.inputs import Inputs
 from fuzzer.oracle.allowed import provably_differ, value_of
 from fuzzer.oracle.evaluator import Oracle
 from fuzzer.oracle.freedoms import STRICT, Freedoms
-from fuzzer.targets.llvm.target import LlvmTarget
-from fuzzer.targets.target import Trial
 
 INPUT = "input"
-# module_0003.jit_f.0012.PIPELINE.after_PASS.before_PASS.txt, and the two that frame them
-_DUMP = re.compile(
-    r"(module_\d+)\..*?(?:\.(\d{4,})\..*?\.after_(.*)\.before_.*|(before|after)_optimizations)\.txt"
-)
 
 
 def _without_hints(i: Instruction) -> Instruction | None:
@@ -62,39 +53,6 @@ class Stage:
         except UserError as error:
             return str(error)
         return module
-
-
-def our_stages(target: LlvmTarget, trial: Trial, every_pass: bool = False) -> list[Stage]:
-    """Unless `every_pass`, only those that changed the module."""
-    stages, last = [], trial.module
-    for name, module in pipeline.stages(trial.module, trial.settings.hlo.disabled, target.after_pass):
-        stages += [Stage(name, module)] if every_pass or module is not last else []
-        last = module
-    return stages
-
-
-def dumped_stages(folder: Path, number: int | None = None) -> list[Stage]:
-    """From a folder written with --xla_dump_to and --xla_dump_hlo_pass_re=.*"""
-    modules: dict[str, list[tuple[int, str, Path]]] = {}
-    for path in sorted(folder.iterdir()):
-        if match := _DUMP.fullmatch(path.name):
-            module, step, name, frame = match.groups()
-            place = int(step) if step else -1 if frame == "before" else 1 << 30
-            modules.setdefault(module, []).append(
-                (place, name or (INPUT if frame == "before" else "final"), path)
-            )
-    if not modules:
-        raise UserError(
-            f"{folder} holds no XLA dumps; write them with XLA_FLAGS='--xla_dump_to={folder} "
-            "--xla_dump_hlo_pass_re=.*'"
-        )
-    if (number is None and len(modules) > 1) or not 0 < abs(number or (number is None)) <= len(modules):
-        names = ", ".join(".".join(files[0][2].name.split(".")[:2]) for files in list(modules.values())[:12])
-        raise UserError(
-            f"{folder} holds {len(modules)} modules ({names}); pick one with --module 1 to {len(modules)}"
-        )
-    files = list(modules.values())[number - 1 if number and number > 0 else number or 0]
-    return [Stage(name, pasted.read_text(path)) for _, name, path in sorted(files)]
 
 
 @dataclass(frozen=True)
@@ -175,6 +133,8 @@ def _first_change(
 ) -> Change | None:
     before, last = Stage(INPUT, original), first
     for stage in stages:
+        if stage.source is before.source:
+            continue
         module = stage.module
         if isinstance(module, str) or module.argument_shapes != original.argument_shapes:
             continue

@@ -1,124 +1,148 @@
-"""What every target offers."""
+"""What every target offers. docs/adding-a-target.md walks through it."""
 
-import signal
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from enum import Enum
 from random import Random
+from typing import ClassVar, Generic, NamedTuple
 
+from compiler.errors import UnsupportedError
 from compiler.hlo.ir import Module
-from compiler.hlo.types import Array
-from fuzzer.case.inputs import Inputs
+from fuzzer.case.case import Case
 from fuzzer.generate.policy import Scope
 from fuzzer.oracle.freedoms import Freedoms
-from fuzzer.targets.crashes import describe_crash
-from fuzzer.targets.sandbox.client import Reply, Sandbox
-from fuzzer.targets.settings import Settings, Values
+from fuzzer.oracle.judge import Expectation
+from fuzzer.targets.blame import Blame
+from fuzzer.targets.cause import Grouping
+from fuzzer.targets.diagnosis import Diagnosis
+from fuzzer.targets.replay import Stage
+from fuzzer.targets.result import Result
+from fuzzer.targets.sandbox.client import Sandbox
+from fuzzer.targets.settings import Values
+from fuzzer.targets.trial import Outcome, S, Trial
 
 
-@dataclass(frozen=True)
-class Trial:
-    module: Module
-    settings: Settings
-    inputs: Inputs
+class Listing(NamedTuple):
+    """A row of `fuzz targets`."""
+
+    name: str
+    version: str  # empty if it is not usable
+    note: str
 
 
-class Ending(Enum):
-    RAN = "ran"
-    CRASHED = "crashed"
-    TIMED_OUT = "timed out"
-    REFUSED = "refused"  # the target does not take the program
-    UNRELIABLE = "unreliable"  # the emulator or the machine failed, so nothing was learnt
-    OUR_FAULT = "our fault"  # our compiler failed, or gave LLVM something invalid
+class Target(ABC, Generic[S]):
+    """A compiler under test. The class methods work where the compiler is not installed."""
 
+    component: ClassVar[str]  # starts its specs, and stands for it in blame and findings
+    project: ClassVar[str]  # as a report's title names it
+    settings_type: type[S]
+    grouping: ClassVar[Grouping] = Grouping()
+    ir_suffix: ClassVar[str] = "hlo"  # of the files that hold `Blame.before` and `Blame.after`
+    usage: ClassVar[tuple[str, ...]] = ()  # the forms of its specs, for messages
+    case_argument: ClassVar[str] = ""  # a pattern for what a case may have after the colon; never a path
 
-@dataclass(frozen=True)
-class Outcome:
-    ending: Ending
-    results: Sequence[Array] = ()
-    detail: str = ""  # one line: an assertion, a signal, a refusal, or damage to memory
-    phase: str = ""
-    log: str = ""
+    spec: str  # as the command line gives it, perhaps with a path
+    name: str  # as a case gives it
+    origin = ""  # where the compiler comes from, for `fuzz targets`
+    python = sys.executable  # the interpreter whose jaxlib converts StableHLO for it
+    sandboxes: Sequence[Sandbox] = ()
 
+    def __init__(self, argument: str = "") -> None:
+        """`argument` follows the spec's colon. Raises UserError, with advice, if the compiler is missing."""
+        self.spec = self.name = self.component
 
-def died(reply: Reply) -> Outcome:
-    """The outcome of a request that ended its process."""
-    if reply.timed_out:
-        detail = f"{'stalled' if reply.stalled else 'out of time'} in phase {reply.phase}"
-        return Outcome(Ending.TIMED_OUT, (), detail, reply.phase, reply.log)
-    status = reply.status or 0
-    if status == -signal.SIGKILL:
-        return Outcome(Ending.UNRELIABLE, (), "the process was killed from outside", reply.phase, reply.log)
-    return Outcome(Ending.CRASHED, (), describe_crash(status, reply.log), reply.phase, reply.log)
+    @classmethod
+    def installed(cls) -> list[str]:
+        """The specs that work on this machine without a path."""
+        return [cls.component]
 
-
-class Target(ABC):
-    spec: str  # as the command line gives it
-    name: str  # as a case gives it: no path
-    component: str  # "llvm" or "xla"
-    sandbox: Sandbox
+    @classmethod
+    def listings(cls) -> Iterator[Listing]:
+        """More rows for `fuzz targets`, such as what could be installed."""
+        return iter(())
 
     @property
     @abstractmethod
     def version(self) -> str: ...
 
     @property
+    def build(self) -> str:
+        """Changes whenever the compiler does, which its version may not."""
+        return self.version
+
+    @property
     def cpu_seconds(self) -> float:
-        return self.sandbox.cpu_seconds
+        return sum(sandbox.cpu_seconds for sandbox in self.sandboxes)
 
     def close(self) -> None:
-        self.sandbox.close()
-
-    def record(self, settings: Settings) -> Values:
-        return settings.values(for_xla=self.component == "xla")
+        for sandbox in self.sandboxes:
+            sandbox.close()
 
     @abstractmethod
-    def freedoms(self, settings: Settings) -> Freedoms: ...
+    def run(self, trials: Sequence[Trial[S]], fresh: bool = False, patience: float = 1) -> list[Outcome]:
+        """`fresh` runs each trial alone in a new process. `patience` multiplies the time limits."""
 
     @abstractmethod
-    def scope(self, settings: Settings) -> Scope:
+    def freedoms(self, settings: S) -> Freedoms:
+        """What the compiler may do differently from the reference."""
+
+    @abstractmethod
+    def scope(self, settings: S) -> Scope:
         """What to generate for these settings."""
 
-    @abstractmethod
-    def resolve(self, pins: Values, recorded: Values | None = None) -> Settings:
-        """The one settings that a case's record and the pins give, with defaults for the rest.
+    def resolve(self, pins: Values, recorded: Values | None = None) -> S:
+        """The defaults, under a case's record, under the pins. Raises UserError if it cannot honour them."""
+        return self.settings_type.of({**(recorded or {}), **pins})
 
-        Raises UserError if the target cannot honour the pins.
-        """
-
-    @abstractmethod
-    def adapt(self, settings: Settings) -> Settings:
+    def adapt(self, recorded: Values) -> S:
         """The nearest that this target takes to another's settings."""
+        known = self.settings_type.defaults()
+        return self.settings_type.of({name: value for name, value in recorded.items() if name in known})
 
-    @abstractmethod
-    def matrix(self, pins: Values) -> list[Settings]:
+    def matrix(self, pins: Values) -> list[S]:
         """What `check` sweeps."""
+        return [self.resolve(pins)]
 
-    @abstractmethod
-    def variants(self, rng: Random, pins: Values) -> list[Settings]:
+    def sample(self, rng: Random, pins: Values) -> list[S]:
         """What a hunt checks each program of a batch under. They all grant the same freedoms."""
+        return [rng.choice(self.matrix(pins))]
 
-    def restyled(
-        self, rng: Random, pins: Values, module: Module, variants: Sequence[Settings]
-    ) -> list[Settings]:
-        """The variants, with the settings that are drawn anew for each program."""
-        return list(variants)
+    def tailor(self, rng: Random, pins: Values, module: Module, sampled: Sequence[S]) -> list[S]:
+        """The batch's settings, with the choices that are drawn anew for each program."""
+        return list(sampled)
 
-    def require_runnable(self, settings: Settings) -> None:  # noqa: B027
-        """Raises UserError, with advice, if this machine lacks something to run such code."""
-
-    def together(self, settings: Settings) -> int:
-        """How many programs it pays to run in one go."""
+    def batch_size(self, settings: S) -> int:
+        """How many programs it pays to run in one call."""
         return 1
 
-    def how_it_ran(self, settings: Settings) -> str:
+    def require_runnable(self, settings: S) -> None:
+        """Raises UserError, with advice, if this machine lacks something to run such code."""
+
+    def how_it_ran(self, settings: S) -> str:
         """A sentence for reports, if the code did not simply run on this machine."""
         return ""
 
-    def simpler(self, settings: Settings) -> Iterator[Settings]:
-        return settings.simpler()
+    def attribute(self, failure: Result[S], expectation: Expectation) -> Result[S]:
+        """A failure that has repeated, changed if something other than the compiler may be at fault."""
+        return failure
 
-    @abstractmethod
-    def run(self, trials: Sequence[Trial], fresh: bool = False, patience: float = 1) -> list[Outcome]:
-        """`fresh` runs each trial alone in a new process. `patience` multiplies the time limits."""
+    def stages(self, trial: Trial[S]) -> list[Stage]:
+        """The module after each HLO pass, for `replay`."""
+        raise UnsupportedError(f"{self.name} does not show its passes")
+
+    def blame(self, failure: Result[S]) -> Blame:
+        return Blame(self.component, "unknown", ("This target cannot name its passes.",))
+
+    @classmethod
+    def report_sections(cls, d: Diagnosis) -> list[str]:
+        """Blocks of Markdown for the compiler's maintainers."""
+        return []
+
+    @classmethod
+    def reproducer(cls, d: Diagnosis, trial: Trial[S]) -> dict[str, str]:
+        """Files, by name, that show the bug without hlofuzz. They may include a smaller `before`."""
+        return {}
+
+    def case_of(self, trial: Trial[S], seed: int | None = None) -> Case:
+        inputs, settings = trial.inputs.take([0]), trial.settings.record()
+        return Case(trial.module, inputs, self.name, self.version, settings, seed)

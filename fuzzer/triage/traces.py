@@ -2,12 +2,11 @@
 
 import re
 from collections.abc import Sequence
-from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
+from google.protobuf import descriptor_pb2, message_factory
 from google.protobuf.message import DecodeError
 
 from compiler.errors import UserError
@@ -21,51 +20,14 @@ from fuzzer.targets.replay import Stage
 
 COMPILATION = "compilation.trace.pb"
 _REGIONS = 1000  # recorded for one instruction; a long loop's later iterations are left out
-_PACKAGE = "mlir.interpreter"
 _KINDS = ("UNKNOWN", "INTEGRAL", "UNSIGNED", "FLOAT", "COMPLEX", "TUPLE")
-# Fields are numbered from 1 in this order. `*` marks a repeated one, and `**` a packed one.
-_MESSAGES = {
-    "TracedValue": "shape:int64* is_scalar:bool bit_width:int32 element_type:TracedValue.ElementType "
-    "floats:float** doubles:double** ints:int64** uints:uint64** tuple_elements:TracedValue*",
-    "InstructionTrace": "name:string args:TracedValue* results:TracedValue* regions:RegionTrace*",
-    "RegionTrace": (
-        "region_number:int32 bbargs:TracedValue* instructions:InstructionTrace* results:TracedValue*"
-    ),
-    "ExecutionTrace": "ir:string trace:RegionTrace",
-    "MlirCompilationTraceEntry": "after_pass:string mlir_module:string",
-    "MlirCompilationTrace": "passes:MlirCompilationTraceEntry*",
-}
-
-
-@cache
-def _pool() -> Any:
-    file: Any = descriptor_pb2.FileDescriptorProto(name="trace.proto", package=_PACKAGE, syntax="proto2")
-    for name, fields in _MESSAGES.items():
-        described = file.message_type.add(name=name)
-        for number, text in enumerate(fields.split(), 1):
-            label, type_ = text.rstrip("*").split(":")
-            field = described.field.add(
-                name=label, number=number, label="LABEL_REPEATED" if "*" in text else "LABEL_OPTIONAL"
-            )
-            if type_.islower():
-                field.type = f"TYPE_{type_.upper()}"
-            else:
-                field.type, field.type_name = (
-                    "TYPE_ENUM" if "." in type_ else "TYPE_MESSAGE",
-                    f".{_PACKAGE}.{type_}",
-                )
-            if text.endswith("**"):
-                field.options.packed = True
-    kinds = file.message_type[0].enum_type.add(name="ElementType")
-    for number, name in enumerate(_KINDS):
-        kinds.value.add(name=name, number=number)
-    pool = descriptor_pool.DescriptorPool()
-    pool.Add(file)
-    return pool
+# traces.proto, as `make protos` compiles it. Unlike generated Python, it suits every release of protobuf.
+_DESCRIPTORS = descriptor_pb2.FileDescriptorSet.FromString(Path(__file__).with_suffix(".binpb").read_bytes())
+_MESSAGES = message_factory.GetMessages(_DESCRIPTORS.file)
 
 
 def message(name: str) -> Any:
-    return message_factory.GetMessageClass(_pool().FindMessageTypeByName(f"{_PACKAGE}.{name}"))()
+    return _MESSAGES[f"mlir.interpreter.{name}"]()
 
 
 def _record(traced: Any, value: Value) -> None:

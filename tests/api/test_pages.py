@@ -10,8 +10,8 @@ from api.graph import graphs
 from benchmarks.service_rig import serving
 from fuzzer.case.case import Case, CaseFile, serialize
 from fuzzer.generate.program import generate
+from fuzzer.targets.llvm.settings import LlvmSettings
 from fuzzer.targets.registry import open_target
-from fuzzer.targets.settings import Settings
 from tests.fuzzer.store.fixtures import file, reduced
 from tests.support import EXAMPLE
 
@@ -48,7 +48,7 @@ def test_a_stale_form_keeps_what_others_have_changed(client_with, sqlite_store):
 
 def test_a_graph_has_every_instruction_and_no_two_overlap():
     for seed in range(10):
-        module = generate(seed, open_target("llvm").scope(Settings())).module
+        module = generate(seed, open_target("llvm").scope(LlvmSettings())).module
         for graph in graphs(serialize(Case(module)).text)[:1]:
             assert len(graph.boxes) == len(module.entry.instructions)
             assert len(graph.arrows) == sum(len(i.operands) for i in module.entry.instructions)

@@ -4,13 +4,14 @@ import zipfile
 import numpy as np
 import pytest
 
-from fuzzer.campaign.tasks import Subject, study
 from fuzzer.case import arrays
 from fuzzer.case.case import from_file, parse_case
 from fuzzer.case.stablehlo import original_of
-from fuzzer.store.jobs import Reach, upload_of
+from fuzzer.store.jobs import JobFilter, upload_of
 from fuzzer.store.models import Kind
 from fuzzer.store.store import diagnosis_of
+from fuzzer.triage.retest import FindingTask
+from fuzzer.triage.study import study
 from tests.fuzzer.store.fixtures import PLANTED, examined, file, reduced
 from tests.support import EXAMPLE, ROOT, needs_xla
 
@@ -19,7 +20,7 @@ SMALL = "HloModule m\nENTRY main {\n  ROOT x = s8[2] parameter(0)\n}\n"
 
 
 def claim(store, kind):
-    return store.claim(store.enrol("serve", [], 0).id, Reach([kind], [PLANTED, "llvm"]), kind)
+    return store.claim(store.enrol("serve", [], 0).id, JobFilter([kind], [PLANTED, "llvm"]), kind)
 
 
 def test_next_leads_through_a_filtered_list(client, store):
@@ -73,7 +74,9 @@ def test_a_finding_gives_its_case_its_reproducer_and_its_traces(client_with, sql
     assert client.get(f"{API}/findings/1/case.hlo").text == reduced().diagnosis.case.text
     assert client.get(f"{API}/findings/1/cases/1").text == reduced().diagnosis.case.text
     assert client.get(f"{API}/findings/1/traces").status_code == 404
-    store.finish_study(claim(store, Kind.STUDY).id, study(Subject(PLANTED, diagnosis_of(store.finding(1)))))
+    store.finish_study(
+        claim(store, Kind.STUDY).id, study(FindingTask(PLANTED, diagnosis_of(store.finding(1))))
+    )
     detail = client.get(f"{API}/findings/1").json()
     assert sum(cell["wrong"] for row in detail["grid"]["rows"] for cell in row) == detail["grid"]["wrong"] > 0
     assert {verdict for _, verdict in detail["study"]["settings"]} == {"agree", "wrong-result"}
@@ -124,7 +127,7 @@ def test_damaged_inputs_are_the_uploader_s_error(client_with):
         ("", SMALL, "llvm:/usr", 422, "must be one of"),
         ("", SMALL, "xla:python3", 422, "must be one of"),
         ("", SMALL, "planted:../x", 422, "must be one of"),
-        ("target: xla:/bin/true", SMALL, "", 422, "names its target as"),
+        ("target: xla:/bin/true", SMALL, "", 422, "names its target by kind"),
         ('settings: {"flags": ["-load=x.so"]}', SMALL, "", 422, "not a listed flag"),
         ('settings: {"passes": "print<x>"}', SMALL, "", 422, "unlisted passes"),
         ("", SMALL.replace("[2]", "[99999999]"), "", 413, "32 MiB"),

@@ -7,11 +7,11 @@ import pytest
 from compiler.hlo.literal import write_array
 from compiler.hlo.types import TYPES
 from compiler.interpreter import interpret
-from compiler.toolchain.cpus import BASELINE, HOST_ARCH
+from compiler.toolchain.archs import HOST
 from fuzzer.case.inputs import Inputs
-from fuzzer.check.check import Verdict
 from fuzzer.targets.registry import open_target
-from fuzzer.targets.target import Trial
+from fuzzer.targets.result import Verdict
+from fuzzer.targets.trial import Trial
 from tests.support import checked, hlo, one_input, reducer
 
 NAN, INF = np.nan, np.inf
@@ -147,7 +147,7 @@ def test_small_float_conversions_at_every_value_and_boundary(name, wide):
     )
     for native_half in {False, name == "f16"}:
         result = checked(
-            "llvm", module, Inputs.single([every, points]), native_half=native_half, cpu=BASELINE[HOST_ARCH]
+            "llvm", module, Inputs.single([every, points]), native_half=native_half, cpu=HOST.cpus[0].name
         )
         assert result.verdict is Verdict.AGREE and not result.counts.undetermined, result.describe()
 

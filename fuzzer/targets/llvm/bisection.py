@@ -8,14 +8,16 @@ from functools import cache
 from compiler.toolchain import poison
 from compiler.toolchain.cpus import Execution
 from compiler.toolchain.options import NO_PASSES, LlvmOptions
-from fuzzer.check.check import Result, Verdict, judge
 from fuzzer.oracle.judge import expect
 from fuzzer.targets.blame import Blame
 from fuzzer.targets.llvm import operations, portable
-from fuzzer.targets.llvm.target import LlvmTarget
-from fuzzer.targets.target import Ending, Outcome
+from fuzzer.targets.llvm.freedoms import FAST_MATH
+from fuzzer.targets.llvm.runner import LlvmRunner
+from fuzzer.targets.result import Result, Verdict, judge
+from fuzzer.targets.trial import Ending, Outcome
 
 ISEL = "isel"
+_VECTORIZERS = ("slp-vectorizer", "loop-vectorize")  # the likeliest culprits
 _NO_LIMIT = 1 << 30
 _RAN = re.compile(r"(?m)^BISECT: running pass \((\d+)\) (.*?) on ")
 # Before release 21 or so, the log gives a pass's class. These do not follow from it by rule.
@@ -80,87 +82,77 @@ def _first(count: int, is_wrong: Callable[[int], bool], likely: list[int]) -> in
 
 
 class _Bisection:
-    def __init__(self, target: LlvmTarget, result: Result) -> None:
-        self.target, self.result = target, result
+    def __init__(self, runner: LlvmRunner, result: Result) -> None:
+        self.runner, self.result = runner, result
         self.options = replace(result.trial.settings.llvm, expose_poison=False)
-        self.build = target.build(result.trial)
+        self.harness = runner.harness(result.trial)
         self.expectation = expect(
-            result.trial.module, result.trial.inputs, target.freedoms(result.trial.settings)
+            result.trial.module, result.trial.inputs, FAST_MATH[result.trial.settings.fast_math]
         )
         self.after = cache(self._after)
-        self.elsewhere = cache(self._elsewhere)
+        self.judged_plainly = cache(self._judged_plainly)
 
-    def _run(self, target: LlvmTarget, ir: str, options: LlvmOptions, fresh: bool = False) -> Outcome:
-        return target.run_builds([replace(self.build, ir=ir)], options, fresh)[0]
+    def _run(self, runner: LlvmRunner, ir: str, options: LlvmOptions, fresh: bool = False) -> Outcome:
+        return runner.run_harnesses([replace(self.harness, ir=ir)], options, fresh)[0]
 
     def _fails(self, outcome: Outcome) -> bool:
         return judge(self.result.trial, self.expectation, outcome).verdict.is_failure
 
     def _after(self, limit: int) -> str:
         return str(
-            self.target.show(self.build.ir, _limited(self.options, limit), "ir", fresh=True).value or ""
+            self.runner.show(self.harness.ir, _limited(self.options, limit), "ir", fresh=True).value or ""
         )
 
-    def _elsewhere(self, ir: str) -> tuple[bool, str]:
-        """With poison exposed, or a pass that relies on a wrong flag would answer for the one that set it."""
-        return self._plainly(poison.expose(ir))
+    def _judged_plainly(self, ir: str) -> tuple[bool, str]:
+        """Poison is exposed, or a pass that relies on a wrong flag would be blamed for setting it."""
+        return self._is_wrong_at_o0(poison.expose(ir))
 
     def _given_to_back_end(self, ir: str) -> str:
-        return poison.expose(ir) if self.result.trial.settings.llvm.expose_poison else ir
+        return poison.expose(ir) if self.result.trial.settings.expose_poison else ir
 
     def _broken_promise(self, ir: str) -> str:
         """For IR that is wrong only with its poison exposed, an instruction that makes it so."""
-        if self._plainly(ir)[0]:
+        if self._is_wrong_at_o0(ir)[0]:
             return ""
         lines = ir.split("\n")
         count = _first(
             len(lines),
-            lambda k: self._plainly("\n".join([poison.expose("\n".join(lines[:k])), *lines[k:]]))[0],
+            lambda k: self._is_wrong_at_o0("\n".join([poison.expose("\n".join(lines[:k])), *lines[k:]]))[0],
             [],
         )
         return lines[count - 1].strip()
 
-    def _plainly(self, ir: str) -> tuple[bool, str]:
-        """Whether the IR is wrong even with a back end that does as little as can be, and which."""
+    def _is_wrong_at_o0(self, ir: str) -> tuple[bool, str]:
+        """Whether the IR is wrong under a back end that does the least it can, and which one that is."""
         if not ir:
             return True, "nowhere"
         plain = LlvmOptions(opt=0, passes=NO_PASSES)
         moved = portable.for_host(ir, self.options)
         for form in (portable.in_scalars(moved), moved) if moved else ():
-            outcome = self._run(self.target.bundled, form, plain)
+            outcome = self._run(self.runner.bundled, form, plain)
             if outcome.ending is Ending.RAN or outcome.phase == "run":
                 how = "" if form is moved else ", lane by lane"
                 return self._fails(outcome), f"the bundled LLVM's back end at -O0 for {plain.cpu}{how}"
-        outcome = self._run(self.target, ir, replace(self.options, opt=0, passes=NO_PASSES, flags=()))
-        return self._fails(outcome) and outcome.phase in (
-            "run",
-            "",
-        ), f"its own back end at -O0 for {self.options.cpu}"
+        outcome = self._run(self.runner, ir, replace(self.options, opt=0, passes=NO_PASSES, flags=()))
+        is_wrong = self._fails(outcome) and outcome.phase in ("run", "")
+        return is_wrong, f"its own back end at -O0 for {self.options.cpu}"
 
     def optimizer(self, passes: list[str]) -> Blame:
-        likely = [
-            k
-            for name in ("slp-vectorizer", "loop-vectorize")
-            for k, ran in enumerate(passes, 1)
-            if ran == name
-        ][:2]
-        limit = _first(len(passes), lambda k: self.elsewhere(self.after(k))[0], likely)
+        likely = [k for vectorizer in _VECTORIZERS for k, name in enumerate(passes, 1) if name == vectorizer][
+            :2
+        ]
+        limit = _first(len(passes), lambda k: self.judged_plainly(self.after(k))[0], likely)
         if limit == 0:
-            return Blame(
-                "llvm",
-                ISEL,
-                ("The IR is wrong at -O0 with no pass run, though the checked build is right.",),
-                self.after(0),
-                back_end=True,
-            )
+            why = "The IR is wrong at -O0 with no pass run, though the checked build is right."
+            return Blame("llvm", ISEL, (why,), self.after(0), back_end=True)
         name, before, after = passes[limit - 1], self.after(limit - 1), self.after(limit)
         evidence = [
             f"The IR is right before pass {limit} of {len(passes)}, {name}, and wrong after it, when "
-            f"compiled by {self.elsewhere(after)[1]}."
+            f"compiled by {self.judged_plainly(after)[1]}."
         ]
-        if self.target.takes_passes(alone(name)):
-            single = self.target.show(before, replace(self.options, passes=alone(name)), "ir")
-            confirmed = not single.failed and self.elsewhere(single.value)[0]
+        if self.runner.takes_passes(alone(name)):
+            single = self.runner.show(before, replace(self.options, passes=alone(name)), "ir")
+            confirmed = not single.failed and self.judged_plainly(single.value)[0]
             outcome = "does the same" if confirmed else "does not: it needs what earlier passes leave cached"
             evidence.append(f"Running {name} alone {outcome}.")
         if promise := self._broken_promise(after):
@@ -172,18 +164,18 @@ class _Bisection:
 
     def back_end(self, optimized: str) -> Blame:
         ir, options = self._given_to_back_end(optimized), replace(self.options, passes=NO_PASSES)
-        whole = self._run(self.target, ir, _limited(options, _NO_LIMIT), fresh=True)
+        whole = self._run(self.runner, ir, _limited(options, _NO_LIMIT), fresh=True)
         passes = _passes(whole.log)
         likely = [k for k, name in enumerate(passes, 1) if name == ISEL][-1:]
         limit = _first(
             len(passes),
-            lambda k: self._fails(self._run(self.target, ir, _limited(options, k), fresh=True)),
+            lambda k: self._fails(self._run(self.runner, ir, _limited(options, k), fresh=True)),
             likely,
         )
         name = passes[limit - 1] if limit else ISEL
         evidence = [
-            f"The optimized IR is right when compiled by {self.elsewhere(optimized)[1]}, so the fault is in "
-            "the back end."
+            f"The optimized IR is right when compiled by {self.judged_plainly(optimized)[1]}, "
+            "so the fault is in the back end."
         ]
         evidence.append(
             f"It goes wrong with back-end pass {limit} of {len(passes)}, {name}."
@@ -193,7 +185,7 @@ class _Bisection:
         needs = tuple(
             opcode
             for opcode in operations.vector_opcodes(ir)
-            if not self._fails(self._run(self.target, operations.by_lanes(ir, opcode), options))
+            if not self._fails(self._run(self.runner, operations.by_lanes(ir, opcode), options))
         )
         if needs:
             evidence.append(f"It is right if any one of these is done lane by lane: {', '.join(needs)}.")
@@ -202,36 +194,33 @@ class _Bisection:
                 "The code ran under qemu, which runs the -O0 build correctly. Confirm it on hardware."
             )
         shown = options.on_host() if options.execution is Execution.RETARGETED else options
-        assembly = self.target.show(ir, shown, "assembly").value or b""
+        assembly = self.runner.show(ir, shown, "assembly").value or b""
         return Blame("llvm", name, tuple(evidence), ir, assembly.decode(), back_end=True, needs=needs)
 
-    def stopped(self) -> Blame:
+    def crash_or_hang(self) -> Blame:
         """The compiler itself crashed or hung: in the last pass that it started."""
         in_back_end = self.result.phase == "codegen"
-        ir = self._given_to_back_end(self.after(_NO_LIMIT)) if in_back_end else self.build.ir
+        ir = self._given_to_back_end(self.after(_NO_LIMIT)) if in_back_end else self.harness.ir
         options = replace(self.options, passes=NO_PASSES) if in_back_end else self.options
-        passes = _passes(self._run(self.target, ir, _limited(options, _NO_LIMIT), fresh=True).log)
+        passes = _passes(self._run(self.runner, ir, _limited(options, _NO_LIMIT), fresh=True).log)
         limit = len(passes)
         if self.result.verdict is Verdict.CRASH and not in_back_end:
             limit = _first(limit, lambda k: not self.after(k), [limit])
         name = passes[limit - 1] if limit else ISEL if in_back_end else "parser"
         name = ISEL if in_back_end and re.search(r"select|DAG|[Ll]egaliz|ISel", self.result.detail) else name
         before = ir if in_back_end else self.after(limit - 1) if limit else ir
-        return Blame(
-            "llvm",
-            name,
-            (f"{self.result.detail}", f"The last pass to start was {name}."),
-            before,
-            back_end=in_back_end,
-        )
+        evidence = self.result.detail, f"The last pass to start was {name}."
+        return Blame("llvm", name, evidence, before, back_end=in_back_end)
 
 
-def blame(target: LlvmTarget, result: Result) -> Blame:
-    search = _Bisection(target, result)
+def blame(runner: LlvmRunner, result: Result) -> Blame:
+    search = _Bisection(runner, result)
     if result.phase in ("optimize", "codegen"):
-        return search.stopped()
-    reply = target.show(search.build.ir, _limited(search.options, _NO_LIMIT), "ir", fresh=True)
+        return search.crash_or_hang()
+    reply = runner.show(search.harness.ir, _limited(search.options, _NO_LIMIT), "ir", fresh=True)
     optimized = str(reply.value)
     return (
-        search.optimizer(_passes(reply.log)) if search.elsewhere(optimized)[0] else search.back_end(optimized)
+        search.optimizer(_passes(reply.log))
+        if search.judged_plainly(optimized)[0]
+        else search.back_end(optimized)
     )

@@ -4,7 +4,8 @@ import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from compiler.toolchain import cpus, poison
+from compiler.toolchain import poison
+from compiler.toolchain.archs import HOST
 from compiler.toolchain.bundled import VERSION, Bundled
 from compiler.toolchain.cpus import Execution
 from compiler.toolchain.emulator import Emulated
@@ -32,8 +33,7 @@ class Driver:
         bundled, plain = Bundled(), LlvmOptions(opt=0)
         self._llvm, self._helpers = llvm, bundled.emit(bundled.parse(helpers_ir, plain), plain)
         self._jit = Jit(self._helpers)
-        self._uses_tools = isinstance(llvm, Tools)
-        if not self._uses_tools:  # what LLVM sets up on first use is then shared by every child
+        if not isinstance(llvm, Tools):  # what LLVM sets up on first use is then shared by every child
             self._code(lambda *_: None, _WARM_UP, LlvmOptions(), 0)
 
     def start(self, _: Enter, flags: tuple[str, ...]) -> None:
@@ -74,22 +74,19 @@ class Driver:
     def run(
         self,
         enter: Enter,
-        flags: tuple[str, ...],
         options: LlvmOptions,
         modules: Sequence[str],
         calls: Sequence[Call],
         seconds: tuple[float, float],
     ) -> Sequence[bytes | None]:
-        """Each module defines its call's entry. Tools take their flags with each request."""
-        if self._uses_tools:
-            self._llvm.set_flags(flags)
+        """Each module defines its call's entry."""
         code = self._code(enter, _merged(modules) if len(modules) > 1 else modules[0], options, seconds[0])
         enter("link", 60)
         if options.execution is Execution.EMULATED:
             program = Emulated(code, self._helpers, options, max(len(call.offsets) for call in calls))
             enter("run", seconds[1])
             return program.run(calls)
-        assert options.arch == cpus.HOST_ARCH
+        assert options.arch == HOST.name
         library = self._jit.load(code, [call.entry for call in calls])
         enter("run", seconds[1])
         return [self._jit.run(library, call) for call in calls]

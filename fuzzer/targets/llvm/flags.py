@@ -90,7 +90,3 @@ def is_misspelt(flag: str) -> bool:
     known = FLAGS.get(name_of(flag))
     is_number = flag.partition("=")[2].removeprefix("-").isdigit()
     return known is not None and isinstance(known.values[0], int) and not is_number
-
-
-def is_listed_pipeline(passes: str) -> bool:
-    return set(passes.split(",")) <= set(PASSES)

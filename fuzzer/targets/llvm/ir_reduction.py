@@ -12,14 +12,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from compiler.toolchain import poison
+from compiler.toolchain.archs import HOST
 from compiler.toolchain.cpus import Execution
-from compiler.toolchain.options import NO_PASSES
-from fuzzer.check.check import Verdict
-from fuzzer.targets.llvm.bisection import alone
-from fuzzer.targets.settings import Settings
-from fuzzer.triage.cause import crash_kind
-from fuzzer.triage.diagnosis import Diagnosis
-from fuzzer.triage.report import llc_arguments, opt_arguments, release_of
+from compiler.toolchain.options import NO_PASSES, LlvmOptions
+from compiler.toolchain.tools import llc_arguments, opt_arguments
+from fuzzer.targets.cause import crash_kind
+from fuzzer.targets.diagnosis import Diagnosis
+from fuzzer.targets.result import Verdict
 
 _SECONDS = 40
 # These only drop promises and descriptions, which cannot make a defined program undefined.
@@ -29,55 +28,56 @@ _SAFE = "attributes,metadata,instruction-flags,module-data"
 _CHECKED = "instructions,simplify-instructions,operands-skip"
 
 
-def _test(d: Diagnosis, tools: Path, undefined: int) -> str:
-    options = Settings().updated(d.settings).llvm
+def _test(d: Diagnosis, options: LlvmOptions, tools: Path, release: int) -> str:
+    """A shell script that exits 0 while its argument still shows the bug."""
+    undefined = sum(bool(re.search(r"\b(?:poison|undef)\b", line)) for line in d.culprit.before.splitlines())
     opt, llc = (shlex.quote(str(tools / name)) for name in ("opt", "llc"))
-    plain = replace(options, opt=0, cpu="x86-64", features="", flags=())
-    if d.culprit.back_end or options.passes == NO_PASSES:
-        step, back_end = 'cp "$1" out.ll', llc_arguments(options)
+    plain = shlex.join(llc_arguments(replace(options, arch=HOST.name).unoptimized()))
+    if options.passes == NO_PASSES:
+        step, back_end = 'cp "$1" out.ll', shlex.join(llc_arguments(options))
     else:
-        arguments = opt_arguments(replace(options, passes=alone(d.culprit.name)), release_of(d))
-        step, back_end = f'{opt} {shlex.join(arguments)} "$1" -o out.ll', llc_arguments(plain)
-    step += " && sed -i -E -f poison.sed out.ll" * bool(d.culprit.broken_promise)
-    emit = "-relocation-model=pic -filetype=obj -o code.o"
+        step, back_end = f'{opt} {shlex.join(opt_arguments(options, release))} "$1" -o out.ll', plain
+    if d.culprit.broken_promise:
+        step += " && sed -i -E -f poison.sed out.ll"
+    emit = "-filetype=obj -o code.o"
     if d.verdict is Verdict.CRASH:
         phrase = max(re.findall(r"[A-Za-z][A-Za-z ]+[A-Za-z]", crash_kind(d.symptom)), key=len, default="")
         wanted = "Stack dump" if d.symptom.startswith("SIG") else phrase
-        return f"({step} && {llc} {shlex.join(back_end)} {emit} out.ll) 2>&1 | grep -qF {shlex.quote(wanted)}"
+        return f"({step} && {llc} {back_end} {emit} out.ll) 2>&1 | grep -qF {shlex.quote(wanted)}"
     run = "cc driver.o code.o -lm -o test || exit 1; timeout 5 ./test"
     return f"""
 [ "$(grep -cwE 'poison|undef' "$1")" -le {undefined} ] && grep -q 'target triple' "$1" || exit 1
 {step} && sed -i -E 's/ "target-(cpu|features)"="[^"]*"//g' out.ll || exit 1
-{llc} {shlex.join(back_end)} {emit} out.ll || exit 1
+{llc} {back_end} {emit} out.ll || exit 1
 {run}; [ $? = 1 ] || exit 1
-sed -E -f poison.sed "$1" | {llc} {shlex.join(llc_arguments(plain))} {emit} || exit 1
+sed -E -f poison.sed "$1" | {llc} {plain} {emit} || exit 1
 {run} || exit 1
-{opt} -passes=sroa,instsimplify,simplifycfg "$1" | {llc} {shlex.join(llc_arguments(plain))} {emit} || exit 1
+{opt} -passes=sroa,instsimplify,simplifycfg "$1" | {llc} {plain} {emit} || exit 1
 {run}"""
 
 
-def shrink(d: Diagnosis, folder: Path, tools: Path) -> str | None:
-    """None if the tools are missing, the IR cannot be run here, or it gets no smaller."""
-    options, before = Settings().updated(d.settings).llvm, d.culprit.before
-    runnable = options.arch == "x86_64" and (options.execution is Execution.NATIVE or not d.culprit.back_end)
+def shrink(d: Diagnosis, options: LlvmOptions, driver: str, tools: Path, release: int) -> str:
+    """The IR before the pass; unchanged if the tools are missing or it cannot be run here."""
+    before, is_native = d.culprit.before, options.execution is Execution.NATIVE
+    runnable = options.machine is HOST and (is_native or not (d.culprit.back_end or HOST.is_scalable))
     wanted = (d.verdict is Verdict.CRASH and not d.culprit.after) or (
         d.verdict is Verdict.WRONG and runnable and shutil.which("cc")
     )
     if not (wanted and (tools / "llvm-reduce").exists()):
-        return None
+        return before
     with tempfile.TemporaryDirectory(prefix="hlofuzz-") as name:
         scratch = Path(name)
-        undefined = sum(bool(re.search(r"\b(?:poison|undef)\b", line)) for line in before.splitlines())
+        (scratch / "driver.c").write_text(driver)
         (scratch / "before.ll").write_text(before)
         (scratch / "poison.sed").write_text(poison.sed_script())
-        (scratch / "test.sh").write_text(f"#!/bin/sh\n{_test(d, tools, undefined)}\n")
+        (scratch / "test.sh").write_text(f"#!/bin/sh\n{_test(d, options, tools, release)}\n")
         (scratch / "test.sh").chmod(0o755)
         passes = [f"--delta-passes={_SAFE},{_CHECKED}"] if d.verdict is Verdict.WRONG else []
         command = shlex.join(
             [str(tools / "llvm-reduce"), "--test=./test.sh", *passes, "before.ll", "-o", "reduced.ll"]
         )
         if d.verdict is Verdict.WRONG:
-            command = f"cc -w -c {shlex.quote(str(folder.resolve() / 'driver.c'))} && {command}"
+            command = f"cc -w -c driver.c && {command}"
         quiet = subprocess.DEVNULL
         with subprocess.Popen(
             ["sh", "-c", command], cwd=scratch, stdout=quiet, stderr=quiet, start_new_session=True
@@ -94,6 +94,6 @@ def shrink(d: Diagnosis, folder: Path, tools: Path) -> str | None:
                 ["./test.sh", reduced], cwd=scratch, capture_output=True, check=False
             ).returncode
         ):
-            return None
+            return before
         text = reduced.read_text()
-    return text if len(text) < len(before) else None
+    return text if len(text) < len(before) else before

@@ -1,67 +1,24 @@
-"""The machines that LLVM compiles for, and the settings that `check` sweeps."""
+"""The CPUs that the pins leave open, and the settings that `check` sweeps on LLVM."""
 
-from collections.abc import Iterator
-from typing import Any, Protocol
-
-from compiler.hlo.ir import Module
 from compiler.toolchain import cpus
-from compiler.toolchain.cpus import CPUS, HOST_ARCH, Cpu
+from compiler.toolchain.archs import ARCHS, HOST, Arch, Cpu
 from compiler.toolchain.options import NO_PASSES
-from fuzzer.targets.settings import Settings, Values
-
-MACHINE = ("arch", "cpu", "features", "vector_bits", "known_length")
-FUSION_ALONE, NO_HLO_PASSES = ("fusion",), (NO_PASSES,)
+from fuzzer.targets.llvm.settings import FUSION_ALONE, NO_HLO_PASSES, LlvmSettings, cpu_values
+from fuzzer.targets.settings import Values
 
 
-class Build(Protocol):
-    """What these choices depend on."""
-
-    @property
-    def release(self) -> int: ...
-
-    @property
-    def flag_names(self) -> frozenset[str]: ...
-
-    def takes_style(self, name: str, arch: str) -> bool: ...
-
-    def takes_passes(self, passes: str) -> bool: ...
-
-    def lines(self, module: Module, settings: Settings) -> int: ...
-
-    def resolve(self, pins: Values, recorded: Values | None = None) -> Settings: ...
+def candidate_cpus(pins: Values, release: int) -> tuple[Arch, list[Cpu]]:
+    owners = (arch for arch in ARCHS.values() if arch.cpu(pins.get("cpu", "")))
+    arch = ARCHS[pins["arch"]] if "arch" in pins else next(owners, HOST)
+    if "cpu" not in pins:
+        return arch, [cpu for cpu in arch.cpus if cpu.since <= release]
+    unlisted = Cpu(pins["cpu"], vector_bits=(256 if arch.is_scalable else 0,))
+    return arch, [cpu for cpu in arch.cpus if cpu.name == pins["cpu"]] or [unlisted]
 
 
-def cpu_values(cpu: Cpu, vector_bits: int | None = None) -> dict[str, Any]:
-    bits = cpu.vector_bits[0] if vector_bits is None else vector_bits
-    return {"arch": cpu.arch, "cpu": cpu.name, "features": cpu.features, "vector_bits": bits}
-
-
-def candidate_cpus(pins: Values, release: int) -> list[Cpu]:
-    named = [cpu for cpu in CPUS if cpu.name == pins.get("cpu")]
-    arch = pins.get("arch") or (named[0].arch if named else HOST_ARCH)
-    if "cpu" in pins:
-        scalable = (256,) if arch != "x86_64" else (0,)
-        return [cpu for cpu in named if cpu.arch == arch] or [Cpu(arch, pins["cpu"], vector_bits=scalable)]
-    return [cpu for cpu in CPUS if cpu.arch == arch and cpu.since <= release]
-
-
-def machine(pins: Values, release: int) -> Values:
-    """The default for what the pins leave open about the machine."""
-    candidates = candidate_cpus(pins, release)
-    return cpu_values(candidates[0] if "cpu" in pins else cpus.default_cpu(candidates[0].arch, release))
-
-
-def plainer_machines(settings: Settings) -> Iterator[Settings]:
-    """Earlier, and so more common, CPUs of the same architecture."""
-    options = settings.llvm
-    for name in ("x86-64", "x86-64-v2", "haswell", "x86-64-v4", "generic", "neoverse-v1"):
-        cpu, current = cpus.find_cpu(options.arch, name), cpus.find_cpu(options.arch, options.cpu)
-        if cpu and current and CPUS.index(cpu) < CPUS.index(current):
-            yield settings.updated(
-                cpu_values(cpu, options.vector_bits if options.vector_bits in cpu.vector_bits else None)
-            )
-    if options.vector_bits and options.arch == "x86_64":
-        yield settings.updated({"vector_bits": 0})
+def default_machine(pins: Values, release: int) -> Values:
+    arch, candidates = candidate_cpus(pins, release)
+    return cpu_values(arch, candidates[0] if "cpu" in pins else cpus.default_cpu(arch.name, release))
 
 
 _STRAIGHT = {"straight": 64}
@@ -97,17 +54,14 @@ _SWEEP: tuple[Values, ...] = (
     {"opt": 2, "passes": NO_PASSES, "vector_lanes": 4},
     {"opt": 3, "fast_math": "fast"},
 )
-_SWEPT_CPUS = ("x86-64", "haswell", "x86-64-v4", "generic", "neoverse-v1", "neoverse-v2", "generic-rv64")
 
 
-def matrix(build: Build, pins: Values) -> list[Settings]:
-    base, found = build.resolve(pins), []
-    for values in _SWEEP:
-        found.append(base.updated(values))
-    for cpu in candidate_cpus(pins, build.release):
-        for bits in cpu.vector_bits[:2] if cpu.name in _SWEPT_CPUS or "cpu" in pins else ():
-            rolled = base.updated({**cpu_values(cpu, bits), "opt": 3, "passes_only": FUSION_ALONE})
+def matrix(base: LlvmSettings, pins: Values, release: int) -> list[LlvmSettings]:
+    found, (arch, candidates) = [base.updated(values) for values in _SWEEP], candidate_cpus(pins, release)
+    for cpu in candidates:
+        for bits in cpu.vector_bits[:2] if cpu.swept or "cpu" in pins else ():
+            rolled = base.updated({**cpu_values(arch, cpu, bits), "opt": 3, "passes_only": FUSION_ALONE})
             found += [rolled, rolled.updated(_STRAIGHT)]
-            if cpu.arch != "x86_64" and bits:
+            if arch.is_scalable and bits:
                 found += [rolled.updated({"known_length": True}), rolled.updated({"runtime_trips": True})]
     return list(dict.fromkeys(settings.pinned(pins) for settings in found))

@@ -2,6 +2,7 @@
 
 import re
 
+from compiler.toolchain.archs import ARCHS
 from compiler.toolchain.options import LlvmOptions
 from fuzzer.targets.llvm import operations
 
@@ -43,9 +44,9 @@ def for_host(ir: str, options: LlvmOptions) -> str | None:
     Poison that enters a phi becomes junk, as it may. Left alone, it tends to come out at -O0 as the
     value that the register last held, which is often the right one and would hide the fault.
     """
-    if re.search(r"@llvm\.(?:x86|aarch64|riscv)\.", ir):
+    if re.search(rf"@llvm\.(?:{'|'.join(arch.back_end.lower() for arch in ARCHS.values())})\.", ir):
         return None
-    scale = (options.vector_bits or 128) // (128 if options.arch == "aarch64" else 64)
+    scale = (options.vector_bits or 128) // (options.machine.vscale_bits or 128)
     ir = _PART.sub(lambda m: f"{m[1]}{int(m[2]) * scale})", ir)
     ir = _SCALABLE.sub(lambda m: f"<{int(m[1]) * scale} x ", ir)
     ir = _POISONED_PHI.sub(_as_junk, ir)

@@ -11,10 +11,12 @@ from compiler.toolchain.cpus import Execution
 from compiler.toolchain.options import NO_PASSES
 from fuzzer.generate.policy import weighted
 from fuzzer.targets.llvm import flags as llvm_flags
-from fuzzer.targets.llvm.matrix import FUSION_ALONE, NO_HLO_PASSES, Build, candidate_cpus, cpu_values
-from fuzzer.targets.settings import Settings, Values
+from fuzzer.targets.llvm.matrix import candidate_cpus
+from fuzzer.targets.llvm.runner import STYLE_PROBES, LlvmRunner
+from fuzzer.targets.llvm.settings import FUSION_ALONE, NO_HLO_PASSES, LlvmSettings, cpu_values
+from fuzzer.targets.settings import Values
 
-_VARIANTS = 4
+_PER_PROGRAM = 4  # settings that each program is checked under
 _LEVELS = {3: 10, 2: 5, 1: 0.6, 0: 0.15}
 _FAST_MATH = {"off": 16, "contract": 0.7, "reassoc": 1.5, "fast": 1.5}
 # The vectorizers with a few passes around them cost a third of a standard pipeline, and see IR that it
@@ -25,10 +27,10 @@ _LOOP_FORM = {"loop(loop-rotate)": 1, "loop-mssa(licm)": 0.7, "loop(indvars)": 0
 _LOOP_CHANGES = {"loop(loop-interchange)": 0.05, "loop-fusion": 0.05, "loop-distribute": 0.05}
 _VECTORIZERS = {"loop-vectorize": 1, "slp-vectorizer": 1, "vector-combine": 0.4, "instcombine": 0.4}
 _EXECUTIONS = {Execution.NATIVE: 1.0, Execution.RETARGETED: 0.6, Execution.EMULATED: 0.3}
-_EXPOSING = 0.35
+_EXPOSING = 0.35  # the chance of `expose_poison`
 
 
-def _pipeline(build: Build, rng: Random) -> str:
+def _pipeline(runner: LlvmRunner, rng: Random) -> str:
     kind = weighted(rng, _PIPELINES)
     if kind in ("standard", "back end"):
         return "" if kind == "standard" else NO_PASSES
@@ -37,29 +39,29 @@ def _pipeline(build: Build, rng: Random) -> str:
         passes = [name for stage in stages for name, chance in stage.items() if rng.random() < chance]
     else:
         passes = rng.choices(llvm_flags.PASSES, k=1 if kind == "one" else rng.randint(2, 5))
-    return ",".join(name for name in passes if build.takes_passes(name))
+    return ",".join(name for name in passes if runner.takes_passes(name))
 
 
-def sample(build: Build, rng: Random, pins: Values) -> Settings:
-    candidates = candidate_cpus(pins, build.release)
-    cpu = weighted(rng, {c: _EXECUTIONS[cpus.execution(c.arch, c.name, c.features)] for c in candidates})
+def _one(runner: LlvmRunner, rng: Random, pins: Values) -> LlvmSettings:
+    arch, candidates = candidate_cpus(pins, runner.release)
+    cpu = weighted(rng, {c: _EXECUTIONS[cpus.execution(arch.name, c.name, c.features)] for c in candidates})
     flags = tuple(
         f"-{name}={rng.choice(flag.values)}"
         for name, flag in llvm_flags.FLAGS.items()
-        if rng.random() < flag.chance and name in build.flag_names
-        if flag.arch in ("", cpu.arch) and flag.since <= build.release
+        if rng.random() < flag.chance and name in runner.flag_names
+        if flag.arch in ("", arch.name) and flag.since <= runner.release
     )
-    values = cpu_values(cpu, rng.choice(cpu.vector_bits))
-    values |= {"known_length": cpu.arch != "x86_64" and bool(values["vector_bits"]) and rng.random() < 0.5}
+    values = cpu_values(arch, cpu, rng.choice(cpu.vector_bits))
+    values |= {"known_length": arch.is_scalable and bool(values["vector_bits"]) and rng.random() < 0.5}
     values |= {
         "opt": weighted(rng, _LEVELS),
-        "passes": _pipeline(build, rng),
+        "passes": _pipeline(runner, rng),
         "fast_math": weighted(rng, _FAST_MATH),
         "expose_poison": rng.random() < _EXPOSING,
     }
-    if cpus.execution(cpu.arch, cpu.name, cpu.features) is Execution.RETARGETED:
+    if cpus.execution(arch.name, cpu.name, cpu.features) is Execution.RETARGETED:
         values["own_back_end"] = rng.random() < 0.3
-    return Settings().updated({**values, "flags": flags if rng.random() < 0.97 else ()}).pinned(pins)
+    return LlvmSettings().updated({**values, "flags": flags if rng.random() < 0.97 else ()}).pinned(pins)
 
 
 # The chance of each two-way choice going the unusual way.
@@ -104,11 +106,11 @@ def _form(rng: Random, module: Module) -> Values:
     }
 
 
-def sample_style(build: Build, rng: Random, pins: Values, module: Module) -> Values:
-    arch, usual = candidate_cpus(pins, build.release)[0].arch, Settings()
+def _style(runner: LlvmRunner, rng: Random, pins: Values, module: Module) -> Values:
+    arch, usual = candidate_cpus(pins, runner.release)[0], LlvmSettings.defaults()
     values: dict[str, Any] = {name: usual[name] != (rng.random() < p) for name, p in _SWITCHES.items()}
-    for name in ("float_minmax", "native_half"):
-        values[name] = values[name] and build.takes_style(name, arch)
+    for name in STYLE_PROBES:
+        values[name] = values[name] and runner.takes_style(name, arch)
     values["index_bits"] = 32 if rng.random() < 0.3 else 64
     values["stack_bytes"] = rng.choice((0, 256, 256, 4096))
     values["passes_only"] = weighted(rng, _HLO_PASSES)
@@ -116,19 +118,19 @@ def sample_style(build: Build, rng: Random, pins: Values, module: Module) -> Val
     return {name: pins.get(name, value) for name, value in values.items()}
 
 
-def variants(build: Build, rng: Random, pins: Values) -> list[Settings]:
-    first = sample(build, rng, pins)
-    shared = {**pins, "fast_math": first.style.fast_math}
-    return [first, *(sample(build, rng, shared) for _ in range(_VARIANTS - 1))]
+def sample(runner: LlvmRunner, rng: Random, pins: Values) -> list[LlvmSettings]:
+    first = _one(runner, rng, pins)
+    shared = {**pins, "fast_math": first.fast_math}
+    return [first, *(_one(runner, rng, shared) for _ in range(_PER_PROGRAM - 1))]
 
 
-def restyled(
-    build: Build, rng: Random, pins: Values, module: Module, variants: Sequence[Settings]
-) -> list[Settings]:
-    def style(settings: Settings) -> Values:
-        values = sample_style(build, rng, pins, module)
-        too_long = values["straight"] and build.lines(module, settings.updated(values)) > _STRAIGHT_LINES
+def tailor(
+    runner: LlvmRunner, rng: Random, pins: Values, module: Module, sampled: Sequence[LlvmSettings]
+) -> list[LlvmSettings]:
+    def style(settings: LlvmSettings) -> Values:
+        values = _style(runner, rng, pins, module)
+        too_long = values["straight"] and runner.ir_lines(module, settings.updated(values)) > _STRAIGHT_LINES
         return {**values, "straight": pins.get("straight", 0)} if too_long else values
 
-    styles = [style(settings) for settings in variants[::2]]
-    return [settings.updated(styles[number // 2]) for number, settings in enumerate(variants)]
+    styles = [style(settings) for settings in sampled[::2]]
+    return [settings.updated(styles[number // 2]) for number, settings in enumerate(sampled)]

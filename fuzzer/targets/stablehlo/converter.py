@@ -12,7 +12,6 @@ from fuzzer.case.stablehlo import Conversion, Converter, StableHlo
 from fuzzer.targets.crashes import describe_crash
 from fuzzer.targets.registry import open_target
 from fuzzer.targets.sandbox.client import Reply, Sandbox
-from fuzzer.targets.xla.target import XlaTarget
 
 _DRIVER = str(Path(__file__).with_name("driver.py"))
 _MEMORY = 8 << 30
@@ -22,9 +21,7 @@ _one_at_a_time = threading.Lock()  # the server reads uploads in several threads
 
 def _python_for(spec: str | None) -> str:
     """The chosen target's own jaxlib reads the ops of its own release."""
-    if spec and spec.startswith("xla:") and isinstance(target := open_target(spec), XlaTarget):
-        return target.python
-    return sys.executable
+    return open_target(spec).python if spec else sys.executable
 
 
 def _refusal(reply: Reply, source: str) -> UserError:

@@ -71,7 +71,7 @@ class Driver:
                 lambda _: self._replacement, name="hlofuzz", stage=stage
             )
         module = text
-        if text.startswith("HloModule"):  # anything else is StableHLO already
+        if text.lstrip().startswith("HloModule"):  # anything else is StableHLO already
             module = self._to_mlir(self._computation(self._parse(text).as_serialized_hlo_module_proto()))
         if hasattr(client, "compile_and_load"):
             return client.compile_and_load(

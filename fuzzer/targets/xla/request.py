@@ -12,8 +12,8 @@ from compiler.hlo.rewrite import inline, rewrite_module
 from compiler.hlo.types import Array
 from compiler.passes import op_expander
 from fuzzer.case.stablehlo import original_of
-from fuzzer.targets.settings import Settings
 from fuzzer.targets.xla.modes import MODES, YNN_FUSIONS
+from fuzzer.targets.xla.settings import XlaSettings
 
 # Only XLA's own passes may make these, so they are spelt out before a program goes in.
 INTERNAL_OPS = ("bitcast", "fusion")
@@ -99,20 +99,19 @@ def signature_only(module: Module) -> Module:
     return Module(module.name, b.computation("main", module.argument_shapes, zeros))
 
 
-def texts(module: Module, settings: Settings, can_replace: bool) -> tuple[str, str | None]:
+def texts(module: Module, settings: XlaSettings, can_replace: bool) -> tuple[str, str | None]:
     """What jaxlib is asked to compile; and for a module that XLA has optimized, what then replaces that."""
-    is_as_written = not (settings.xla.hide_constants or settings.xla.donate)
+    is_as_written = not (settings.hide_constants or settings.donate)
     if is_as_written and (original := original_of(module)) and _flat_signature(module) is module:
         return original, None
     if module.is_scheduled and can_replace and _flat_signature(module) is module:
         return program_text(signature_only(module)), print_module(module)
-    return program_text(module, settings.xla.hide_constants, settings.xla.donate), None
+    return program_text(module, settings.hide_constants, settings.donate), None
 
 
-def wanted_options(settings: Settings) -> tuple[tuple[str, ...], dict[str, Any], dict[str, Any]]:
+def wanted_options(x: XlaSettings) -> tuple[tuple[str, ...], dict[str, Any], dict[str, Any]]:
     """XLA_FLAGS, the compile options that every release has, and those that only some have."""
-    x = settings.xla
-    required = {"xla_backend_optimization_level": settings.llvm.opt, "xla_cpu_enable_fast_min_max": False}
+    required = {"xla_backend_optimization_level": x.opt, "xla_cpu_enable_fast_min_max": False}
     optional: dict[str, Any] = {"xla_cpu_prefer_vector_width": x.vector_width} if x.vector_width else {}
     modes = [MODES[name] for name in x.xla_modes]
     optional |= {name: value for mode in modes for name, value in mode.options.items()}

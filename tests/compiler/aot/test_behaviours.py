@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from fuzzer.targets.llvm.ahead_of_time import ClassFlags, Request, Source, compile_request
+from fuzzer.targets.aot.request import ClassFlags, CompileRequest, Source, compile_request
 from tests.support import ROOT, reducer
 
 SOURCE = Path(__file__).with_name("behaviours.cc")
@@ -66,7 +66,7 @@ def from_hlo(tmp_path_factory, link):
 
     def build(file, name, stem):
         flags = ClassFlags(name, folder / f"{stem}.h", folder / f"{stem}.o", **FLAGS.get(name, {}))
-        compile_request(Request(Source(file), flags, {"passes_off": ("multi-output-fusion",)}))
+        compile_request(CompileRequest(Source(file), flags, {"passes_off": ("multi-output-fusion",)}))
 
     for name, text in PROGRAMS.items():
         (folder / f"{name}.hlo").write_text(f"HloModule m\n{text}")

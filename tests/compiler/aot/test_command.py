@@ -7,7 +7,7 @@ import pytest
 from compiler.aot.names import CppClass, Names, string_literal
 from compiler.errors import UserError
 from compiler.passes.pipeline import PASSES
-from fuzzer.targets.llvm.ahead_of_time import ClassFlags, Request, Source, compile_request
+from fuzzer.targets.aot.request import ClassFlags, CompileRequest, Source, compile_request
 from tests.support import ROOT, fuzz, hlo, needs_llvm19
 
 EXAMPLE = ROOT / "examples" / "matmul"
@@ -16,7 +16,7 @@ MATMUL = EXAMPLE / "matmul.hlo"
 
 def build(folder, file=MATMUL, name="foo::bar::MatMulComp", pins=None, spec=None, triple=None, **flags):
     paths = {"out_header": folder / "matmul.h", "out_function_object": folder / "matmul.o"}
-    compile_request(Request(Source(file), ClassFlags(name, **paths | flags), pins or {}, spec, triple))
+    compile_request(CompileRequest(Source(file), ClassFlags(name, **paths | flags), pins or {}, spec, triple))
     return (folder / "matmul.h").read_text(), (folder / "matmul.o").read_bytes()
 
 
@@ -146,4 +146,4 @@ def test_different_classes_get_different_symbols():
     ],
 )
 def test_each_stage(stage, wanted):
-    assert wanted.encode() in compile_request(Request(Source(MATMUL), ClassFlags(), {}, stage=stage))
+    assert wanted.encode() in compile_request(CompileRequest(Source(MATMUL), ClassFlags(), {}, stage=stage))

@@ -12,11 +12,11 @@ from compiler.toolchain import cpus
 from fuzzer.case.case import Case
 from fuzzer.generate.program import generate
 from fuzzer.generate.strategies import EVERYTHING
-from fuzzer.targets.llvm.ahead_of_time import build_class
-from fuzzer.targets.llvm.sampling import sample_style
-from fuzzer.targets.llvm.stages import Compilation
+from fuzzer.targets.aot.request import build_class
+from fuzzer.targets.aot.stages import Compilation
+from fuzzer.targets.llvm.sampling import _style
 from fuzzer.targets.registry import open_target
-from fuzzer.targets.target import Trial
+from fuzzer.targets.trial import Trial
 
 MAIN = """
 // Runs one instance several times, on arguments from standard input.
@@ -40,7 +40,7 @@ def built(folder, count, triple=None, **pins):
         program = generate(rng.getrandbits(60), EVERYTHING)
         if not program.expectation.can_judge:
             continue
-        style = {"opt": rng.randrange(4), **sample_style(target, rng, pins, program.module)}
+        style = {"opt": rng.randrange(4), **_style(target.runner, rng, pins, program.module)}
         interface = Interface(CppClass.parse(f"P{len(jobs)}"), *(rng.random() < 0.2 for _ in range(2)))
         compilation = Compilation(Case(program.module), "llvm", {**pins, **style}, triple, interface)
         for suffix, data in zip("ho", build_class(compilation, Names.of(program.module)), strict=True):

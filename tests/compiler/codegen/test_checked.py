@@ -14,11 +14,11 @@ from compiler.hlo.shape import Shape
 from compiler.hlo.types import S32
 from compiler.toolchain.frames import FrameLayout
 from compiler.toolchain.options import NO_PASSES, LlvmOptions
-from fuzzer.check.check import Verdict, judge
 from fuzzer.generate.strategies import programs
-from fuzzer.targets.llvm.target import Build
+from fuzzer.targets.llvm.runner import Harness
 from fuzzer.targets.registry import open_target
-from fuzzer.targets.target import Ending, Trial
+from fuzzer.targets.result import Verdict, judge
+from fuzzer.targets.trial import Ending, Trial
 from tests.support import examples
 
 A, B = Pointer("%a", 16), Pointer("%b", 16)
@@ -33,8 +33,8 @@ def run(emit, offsets=(64, 192)):
     f = CheckedFunction(unit, Style(), [A, B])
     emit(f)
     layout = FrameLayout([Shape(S32, (4,))], [Shape(S32, (4,))], offsets, (16, 16), 320)
-    build = Build(unit.text(f.text()), layout, layout.pack([np.zeros((1, 4), np.int32)], 1), 1)
-    return open_target("llvm").run_builds([build], LlvmOptions(opt=0, passes=NO_PASSES))[0]
+    build = Harness(unit.text(f.text()), layout, layout.pack([np.zeros((1, 4), np.int32)], 1), 1)
+    return open_target("llvm").runner.run_harnesses([build], LlvmOptions(opt=0, passes=NO_PASSES))[0]
 
 
 @pytest.mark.parametrize(
@@ -84,8 +84,8 @@ def test_every_style_is_defined_and_right(program):
     target, rng = open_target("llvm"), Random(program.module.name)
     trial = Trial(
         program.module,
-        target.restyled(rng, {}, program.module, [target.resolve({})])[0],
+        target.tailor(rng, {}, program.module, [target.resolve({})])[0],
         program.expectation.inputs,
     )
-    result = judge(trial, program.expectation, target.run_checked(trial))
+    result = judge(trial, program.expectation, target.runner.run_checked(trial))
     assert result.verdict is Verdict.AGREE, result.describe()

@@ -5,11 +5,11 @@ import pytest
 from compiler.hlo.ops import OPS, Family
 from compiler.hlo.types import TYPES
 from compiler.interpreter.evaluator import CALLING_RULES, PLAIN_RULES
-from fuzzer.check.check import Verdict, judge
 from fuzzer.generate.program import generate
 from fuzzer.generate.strategies import EVERYTHING
 from fuzzer.targets.registry import open_target
-from fuzzer.targets.target import Trial
+from fuzzer.targets.result import Verdict, judge
+from fuzzer.targets.trial import Trial
 
 RUNNABLE = sorted(op.name for op in OPS.values() if op.family is not Family.OPAQUE)
 
@@ -34,4 +34,6 @@ def test_every_op_and_type_is_generated_interpreted_and_compiled(first_with):
     target = open_target("llvm")
     for name, program in first_with.items():
         trial = Trial(program.module, target.resolve({"passes_only": ("none",)}), program.expectation.inputs)
-        assert judge(trial, program.expectation, target.run_checked(trial)).verdict is Verdict.AGREE, name
+        assert judge(trial, program.expectation, target.runner.run_checked(trial)).verdict is Verdict.AGREE, (
+            name
+        )

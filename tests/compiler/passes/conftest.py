@@ -5,9 +5,9 @@ from compiler.passes.pipeline import PASSES
 from fuzzer.generate.inputs import choose_inputs
 from fuzzer.oracle.freedoms import STRICT
 from fuzzer.oracle.judge import expect
+from fuzzer.targets.llvm.settings import LlvmSettings
 from fuzzer.targets.llvm.target import LlvmTarget
-from fuzzer.targets.settings import Settings
-from fuzzer.targets.target import Ending, Trial
+from fuzzer.targets.trial import Ending, Trial
 
 
 @pytest.fixture(scope="session")
@@ -18,7 +18,9 @@ def assert_compiles_right():
     def check(module, expectation=None, **settings):
         expectation = expectation or expect(module, choose_inputs(module, 0), STRICT)
         assert expectation.inputs.count
-        outcome = target.run_checked(Trial(module, Settings().updated(settings), expectation.inputs))
+        outcome = target.runner.run_checked(
+            Trial(module, LlvmSettings().updated(settings), expectation.inputs)
+        )
         assert (outcome.ending, outcome.detail) == (Ending.RAN, ""), module.name
         assert not expectation.wrong_rows(outcome.results).any(), module.name
 

@@ -8,7 +8,8 @@ from compiler.hlo.shape import Shape
 from compiler.hlo.types import S32
 from compiler.passes import pipeline
 from compiler.passes.op_expander import put
-from fuzzer.targets.settings import Settings, parse_assignment
+from fuzzer.targets.llvm.settings import LlvmSettings
+from fuzzer.targets.registry import parse_assignment
 
 VECTOR = Shape(S32, (4,))
 
@@ -19,7 +20,7 @@ def module_of(body):
 
 @pytest.mark.parametrize("name", pipeline.OPTIONAL_PASSES)
 def test_a_setting_switches_a_pass_off(name):
-    off = Settings().updated(dict([parse_assignment(f"passes_off={name}")])).hlo.disabled
+    off = LlvmSettings().updated(dict([parse_assignment(f"passes_off={name}")])).disabled_passes
     ran = {ran for ran, _ in pipeline.stages(module_of(lambda x: x), off)}
     assert ran == {step.name for step in pipeline.PASSES} - {name}
 

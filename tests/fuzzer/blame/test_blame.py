@@ -9,16 +9,17 @@ from fuzzer.case.inputs import Inputs
 from fuzzer.check.check import confirm
 from fuzzer.generate.inputs import choose_inputs
 from fuzzer.targets import replay
+from fuzzer.targets.cause import Cause, crash_kind, features_of
 from fuzzer.targets.llvm import operations
 from fuzzer.targets.llvm.bisection import pass_name
-from fuzzer.targets.llvm.blame import blame
 from fuzzer.targets.registry import open_target
 from fuzzer.targets.sandbox.client import Reply
-from fuzzer.targets.target import Trial
+from fuzzer.targets.trial import Trial
 from fuzzer.targets.xla.blame import stages
+from fuzzer.targets.xla.dumps import dumped_stages
 from fuzzer.targets.xla.freedoms import XLA
 from fuzzer.triage import traces
-from fuzzer.triage.cause import Cause, closest, crash_kind, features_of
+from fuzzer.triage.grouping import closest
 from tests.support import ROOT, checked, fuzz, hlo, needs_xla, reducer
 
 SUBTRACT = hlo(
@@ -42,7 +43,7 @@ def test_a_planted_fault_is_blamed_on_its_pass(fault, module, culprit):
     result = confirm(
         target, checked(target.spec, module, choose_inputs(module), flags=("-force-vector-width=4",))
     )
-    assert result.verdict.is_failure and blame(target, result).culprit == culprit
+    assert result.verdict.is_failure and target.blame(result).culprit == culprit
 
 
 def test_pass_names_are_those_that_opt_takes():
@@ -60,7 +61,7 @@ def test_a_wrong_flag_shows_only_with_poison_exposed():
     module = hlo("x = s16[256] parameter(0); y = s16[256] parameter(1); d = s16[256] subtract(x, y)")
     target, inputs = open_target("planted:wrong-flag"), choose_inputs(module)
     assert not checked(target.spec, module, inputs).verdict.is_failure
-    culprit = blame(target, confirm(target, checked(target.spec, module, inputs, expose_poison=True)))
+    culprit = target.blame(confirm(target, checked(target.spec, module, inputs, expose_poison=True)))
     assert culprit.name == "slp-vectorizer" and "sub nsw" in culprit.broken_promise
 
 
@@ -71,14 +72,14 @@ def test_the_back_ends_fault_is_traced_to_its_operation():
     )
     target = open_target("planted:back-end-subtract")
     result = checked(target.spec, module, choose_inputs(module), flags=("-force-vector-width=4",))
-    culprit = blame(target, confirm(target, result))
+    culprit = target.blame(confirm(target, result))
     assert culprit.needs == ("sub",)
-    clean, build = open_target("llvm"), target.build(result.trial)
+    clean, build = open_target("llvm"), target.runner.harness(result.trial)
     opcodes = operations.vector_opcodes(culprit.before)
     assert {"fcmp", "select", "mul", "sitofp"} <= set(opcodes)
     options = replace(result.trial.settings.llvm, passes="none")
     builds = [replace(build, ir=operations.by_lanes(culprit.before, opcode)) for opcode in opcodes]
-    outcomes = [clean.run_builds([each], options)[0] for each in (build, *builds)]
+    outcomes = [clean.runner.run_harnesses([each], options)[0] for each in (build, *builds)]
     assert len({outcome.results[0].tobytes() for outcome in outcomes}) == 1
 
 
@@ -171,13 +172,13 @@ def test_replay_names_the_pass_and_reads_its_traces_back(tmp_path):
 @needs_xla
 def test_dumps_are_whole_though_the_shared_process_dies(monkeypatch):
     target, module = open_target("xla"), hlo("x = s32[2] parameter(0); y = s32[2] not(x)")
-    request = target.request
+    request = target.runner.request
 
     def damaged(trial, fresh=False, **options):
         return request(trial, fresh, **options) if fresh else Reply(status=-6)
 
-    monkeypatch.setattr(target, "request", damaged)
-    assert stages(target, Trial(module, target.resolve({}), choose_inputs(module)))[-1].name == "final"
+    monkeypatch.setattr(target.runner, "request", damaged)
+    assert stages(target.runner, Trial(module, target.resolve({}), choose_inputs(module)))[-1].name == "final"
 
 
 @needs_xla
@@ -187,11 +188,11 @@ def test_replay_of_a_folder_that_xla_dumped(tmp_path):
     target, bug = open_target("xla"), ROOT / "tests" / "known_bugs" / "xla" / "max_of_clamp.hlo"
     case = load_case(bug)
     dump = {"xla_dump_to": str(tmp_path), "xla_dump_hlo_pass_re": ".*"}
-    target.request(Trial(case.module, target.resolve({}), case.inputs), extra=dump)
+    target.runner.request(Trial(case.module, target.resolve({}), case.inputs), extra=dump)
     buggy = target.version == "0.10.2"
     for arguments in ([tmp_path], [bug, "--target", "xla"]) if buggy else ():
         assert fuzz("replay", *arguments, "--json", status=1).records[0]["pass"] == "algsimp"
-    assert len(replay.dumped_stages(tmp_path)) > 2
+    assert len(dumped_stages(tmp_path)) > 2
 
 
 def test_replay_sees_a_pass_that_turns_a_known_value_into_an_undetermined_nan():

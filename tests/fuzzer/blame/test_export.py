@@ -7,11 +7,10 @@ import pytest
 from compiler.toolchain import installs
 from fuzzer.case.case import load_case
 from fuzzer.check.search import search
-from fuzzer.targets.llvm.blame import blame
+from fuzzer.targets.diagnosis import fenced
 from fuzzer.targets.registry import open_target
-from fuzzer.triage.diagnosis import Diagnosis
+from fuzzer.triage.diagnose import diagnosis_from
 from fuzzer.triage.export import export
-from fuzzer.triage.report import fenced
 from tests.support import ROOT, needs_llvm19, needs_qemu, needs_x86, needs_xla
 
 BUGS = ROOT / "tests" / "known_bugs"
@@ -22,7 +21,7 @@ def exported(spec, name, folder, **pins):
     result = search(target, load_case(BUGS / name), pins).worst
     if not result.verdict.is_failure:
         pytest.skip(f"{target.version} does not have the bug")
-    export(Diagnosis.of(target, result, blame(target, result)), folder)
+    export(diagnosis_from(target, result, target.blame(result)), folder)
     assert load_case(folder / "case.hlo").version == target.version
 
 

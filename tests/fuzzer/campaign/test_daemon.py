@@ -22,7 +22,7 @@ from fuzzer.campaign.hunt import Hunt
 from fuzzer.campaign.scheduler import Role
 from fuzzer.campaign.workers import LocalWorkers
 from fuzzer.store import statuses as triage
-from fuzzer.store.jobs import Reach
+from fuzzer.store.jobs import JobFilter
 from fuzzer.store.models import Kind, State
 from tests.fuzzer.store.fixtures import PLANTED, file
 from tests.support import needs_llvm19
@@ -100,7 +100,7 @@ def test_a_rebuilt_target_closes_and_reopens_findings(tmp_path, sqlite_store):
     build("opt")
     build("llc")
     file(sqlite_store, spec=(spec := f"llvm:{tmp_path}"))
-    watcher = Daemon(Hunt([], 0), Role("daemon", Reach([Kind.RETEST], [spec]), patient=True), 1)
+    watcher = Daemon(Hunt([], 0), Role("daemon", JobFilter([Kind.RETEST], [spec]), patient=True), 1)
     with closing(LocalWorkers(1)) as workers:
         (thread := Thread(target=watcher.run, args=[watcher.enrol(sqlite_store, workers)])).start()
         try:
@@ -108,7 +108,7 @@ def test_a_rebuilt_target_closes_and_reopens_findings(tmp_path, sqlite_store):
             build("opt", 'case "$*" in *O3*) kill -SEGV $$;; esac')
             eventually(lambda: sqlite_store.finding(1).status == "new")
         finally:
-            watcher.stop()
+            watcher.hunt.interrupt()
             thread.join()
     assert [job.verdict for job in sqlite_store.jobs(Kind.RETEST)] == ["crash", "agree"]
 

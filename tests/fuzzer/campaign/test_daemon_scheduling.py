@@ -11,18 +11,18 @@ from compiler.errors import UserError
 from fuzzer.campaign import scheduler
 from fuzzer.campaign.config import load_config
 from fuzzer.campaign.hunt import Hunt
-from fuzzer.campaign.plan import Quarry
 from fuzzer.campaign.process import WorkerError
 from fuzzer.campaign.scheduler import Role, Scheduler
-from fuzzer.campaign.stats import Stats
-from fuzzer.campaign.tasks import Examined, Retested, Studied, Study
-from fuzzer.campaign.work import BatchDone
 from fuzzer.campaign.workers import Workers
-from fuzzer.check.check import Verdict
-from fuzzer.store.jobs import Reach
+from fuzzer.check.stats import Stats
+from fuzzer.store.jobs import JobFilter
 from fuzzer.store.models import Kind
 from fuzzer.store.store import Store
-from fuzzer.triage.triage import TriageDone
+from fuzzer.targets.result import Verdict
+from fuzzer.triage.failure import BatchDone, TargetConfig
+from fuzzer.triage.retest import Retested
+from fuzzer.triage.study import Studied, Study
+from fuzzer.triage.tasks import Examined, TriageDone
 from tests.fuzzer.store.fixtures import PLANTED, examined, file
 
 
@@ -59,10 +59,10 @@ def drive(memory, monkeypatch):
             return workers.clock
 
         monkeypatch.setattr(scheduler, "time", SimpleNamespace(monotonic=clock, time=time.time, sleep=sleep))
-        reach = Reach(
+        reach = JobFilter(
             [Kind.REDUCE, Kind.UPLOAD, Kind.RETEST, *[Kind.STUDY] * ("study" in workers.answers)], targets
         )
-        hunt = Hunt([Quarry(target) for target in targets], 1, programs=programs)
+        hunt = Hunt([TargetConfig(target) for target in targets], 1, programs=programs)
         running = Scheduler(hunt, Role("daemon", reach, patient=True, **role), memory, workers)
         for _ in range(steps):
             running.step()
@@ -72,14 +72,14 @@ def drive(memory, monkeypatch):
 
 def test_targets_get_their_shares_of_time_whatever_a_batch_costs(drive):
     costs = {"quick": 1, "slow": 5}
-    workers = Scripted(hunt=lambda b: (b.quarry.target, costs[b.quarry.target], BatchDone(Stats(), [])))
+    workers = Scripted(hunt=lambda b: (b.config.target, costs[b.config.target], BatchDone(Stats(), [])))
     drive(workers, 100, list(costs), shares={0: 1, 1: 3})
     assert workers.spent["slow"] / workers.spent["quick"] == pytest.approx(3, rel=0.15)
 
 
 def test_a_target_that_has_gone_does_not_starve_the_others(drive):
     answers = {"gone": (0, UserError("no bin/opt")), "here": (1, BatchDone(Stats(), []))}
-    workers = Scripted(hunt=lambda b: (b.quarry.target, *answers[b.quarry.target]))
+    workers = Scripted(hunt=lambda b: (b.config.target, *answers[b.config.target]))
     drive(workers, 60, list(answers), shares={0: 1, 1: 1})
     assert workers.spent["here"] > 50
 
@@ -147,9 +147,9 @@ def test_flags_win_over_the_file(tmp_path):
     )
     config = load_config(path, (), (), {"opt": 2}, jobs=1, seed=None)
     assert (config.jobs, config.seed) == (1, 4)
-    assert config.quarries() == [
-        (Quarry("llvm", {"opt": 2, "index_bits": 32}), 3),
-        (Quarry(PLANTED, {"opt": 2}), 1),
+    assert config.configs() == [
+        (TargetConfig("llvm", {"opt": 2, "index_bits": 32}), 3),
+        (TargetConfig(PLANTED, {"opt": 2}), 1),
     ]
 
 
@@ -167,4 +167,4 @@ def test_flags_win_over_the_file(tmp_path):
 def test_a_bad_file_is_explained(tmp_path, text, message):
     (path := tmp_path / "daemon.toml").write_text(text)
     with pytest.raises(UserError, match=message):
-        load_config(path, (), (), {}).quarries()
+        load_config(path, (), (), {}).configs()

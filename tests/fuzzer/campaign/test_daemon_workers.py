@@ -4,8 +4,9 @@ from contextlib import closing
 import pytest
 
 from compiler.errors import UserError
+from fuzzer.campaign.pool import open_workers
 from fuzzer.campaign.process import OverdueError, WorkerError
-from fuzzer.campaign.workers import LocalWorkers, open_workers
+from fuzzer.campaign.workers import LocalWorkers
 from tests.fuzzer.campaign import tasks
 
 

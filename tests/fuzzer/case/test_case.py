@@ -6,7 +6,8 @@ from compiler.errors import UserError
 from fuzzer.case import arrays
 from fuzzer.case.case import Case, from_file, load_case, parse_case, serialize, write_files
 from fuzzer.case.inputs import Inputs
-from fuzzer.check.check import settings_for
+from fuzzer.check.check import one_input
+from fuzzer.check.sweep import settings_for
 from fuzzer.generate.strategies import programs
 from fuzzer.targets.registry import open_target
 from tests.support import examples, hlo
@@ -20,7 +21,7 @@ TEXT = serialize(Case(MODULE, Inputs.single([ODD_NAN]), "llvm", "", {"opt": 2}, 
 @given(programs())
 def test_inputs_come_back_bit_for_bit(program):
     inputs = program.expectation.inputs.take([program.expectation.inputs.count - 1])
-    again = from_file(serialize(Case(program.module, inputs))).one_input()
+    again = one_input(from_file(serialize(Case(program.module, inputs))))
     assert [x.tobytes() for x in again.arrays] == [x.tobytes() for x in inputs.arrays]
 
 
@@ -45,7 +46,7 @@ def test_where_inputs_come_from(tmp_path):
 
 def test_large_inputs_are_tied_to_their_file(tmp_path):
     module, path = hlo("x = bf16[5000] parameter(0)"), tmp_path / "case.hlo"
-    write_files(path, serialize(Case(module, Case(module).one_input())))
+    write_files(path, serialize(Case(module, one_input(Case(module)))))
     assert np.load(tmp_path / "case.npz")["arg0"].dtype == np.uint16 and load_case(path).inputs.count == 1
     np.savez(tmp_path / "case.npz", arg0=np.zeros(5000, np.uint16))
     with pytest.raises(UserError, match="not the one that this case was saved with"):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from fuzzer.check.check import Verdict
+from fuzzer.targets.result import Verdict
 from tests.support import checked, hlo, needs_xla, one_input
 
 pytestmark = needs_xla

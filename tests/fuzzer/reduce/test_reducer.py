@@ -6,19 +6,23 @@ from hypothesis import given
 
 from compiler.hlo.printer import print_module
 from compiler.hlo.verifier import verify
+from fuzzer.case.case import from_file
 from fuzzer.case.inputs import Inputs
-from fuzzer.check.check import Result, Verdict, confirm
+from fuzzer.check.check import confirm
 from fuzzer.generate.inputs import choose_inputs
 from fuzzer.generate.strategies import programs
 from fuzzer.oracle.judge import Counts
 from fuzzer.reduce.interest import SameFailure
 from fuzzer.reduce.order import complexity
 from fuzzer.reduce.reducer import Reducer
-from fuzzer.targets.llvm.blame import Blame, blame
+from fuzzer.targets.blame import Blame
+from fuzzer.targets.llvm.settings import LlvmSettings
 from fuzzer.targets.registry import open_target
+from fuzzer.targets.result import Repeats, Result, Verdict
 from fuzzer.targets.settings import Settings
-from fuzzer.targets.target import Trial
-from fuzzer.triage.diagnosis import reduce_failure
+from fuzzer.targets.trial import Trial
+from fuzzer.triage.diagnose import Effort, diagnose
+from fuzzer.triage.failure import TargetConfig
 from tests.support import checked, examples, hlo, reducer
 
 
@@ -48,10 +52,8 @@ def has(opcode, least=0):
 
 
 def shapes_and_ops(module, test):
-    best = Reducer(
-        Trial(module, Settings().updated({"branches": True}), choose_inputs(module, most=1)), test
-    ).run()
-    assert best.settings == Settings()
+    best = Reducer(Trial(module, LlvmSettings(branches=True), choose_inputs(module, most=1)), test).run()
+    assert best.settings == LlvmSettings(passes_only=("none",))
     return [f"{i.shape} {i.opcode}" for i in best.module.all_instructions()]
 
 
@@ -122,18 +124,20 @@ def test_a_planted_fault_under_much_else(flaky, monkeypatch):
     )
     target = open_target("planted:narrow-shift")
     result = confirm(target, checked(target.spec, module, choose_inputs(module), passes_only=("fusion",)))
-    culprit = blame(target, result)
+    culprit = target.blame(result)
     if flaky:  # every other run is on a compiler without the fault
         runs, real = iter(range(10**6)), target.run
         monkeypatch.setattr(
-            target, "run", lambda jobs, *rest: (real if next(runs) % 2 else target.bundled.run)(jobs, *rest)
+            target,
+            "run",
+            lambda jobs, *rest: (real if next(runs) % 2 else open_target("llvm").run)(jobs, *rest),
         )
-        result = replace(result, repeats=(1, 2))
-    final, again, _ = reduce_failure([target], result, culprit)
-    assert [i.opcode for i in final.trial.module.all_instructions() if i.operands] == [
+        result = replace(result, repeats=Repeats(1, 2))
+    d = diagnose(TargetConfig(target.spec), result, None, Effort(), culprit)
+    assert [i.opcode for i in from_file(d.case).module.all_instructions() if i.operands] == [
         "shift-right-arithmetic"
     ]
-    assert again.culprit == ("llvm", "slp-vectorizer")
+    assert d.culprit.culprit == ("llvm", "slp-vectorizer")
 
 
 def test_code_that_crashes_is_not_reduced_to_code_without_a_meaning():

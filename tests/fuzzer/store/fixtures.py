@@ -8,11 +8,10 @@ from functools import cache
 import pytest
 
 from benchmarks.service_rig import POSTGRES_TOOLS, Postgres
-from fuzzer.campaign.tasks import Upload, examine
 from fuzzer.case.case import CaseFile
 from fuzzer.store.filing import file_failure
 from fuzzer.store.store import Store
-from fuzzer.triage.triage import TriageDone
+from fuzzer.triage.tasks import TriageDone, Upload, examine
 from tests.support import EXAMPLE
 
 __all__ = ["postgres", "sqlite_store", "sqlite_url", "store", "url"]
@@ -72,5 +71,5 @@ def file(store, name=None, spec=PLANTED, **changes):
     failure = examined().failure
     with store.writing() as session:
         return file_failure(
-            session, replace(failure, quarry=replace(failure.quarry, target=spec)), reduced(name, **changes)
+            session, replace(failure, config=replace(failure.config, target=spec)), reduced(name, **changes)
         )

@@ -4,13 +4,13 @@ from dataclasses import replace
 import pytest
 
 from compiler.errors import UserError
-from fuzzer.campaign.tasks import Retested
 from fuzzer.case.case import CaseFile
-from fuzzer.check.check import Verdict
 from fuzzer.store import filing
 from fuzzer.store.database import ConflictError
 from fuzzer.store.findings import Search, Sort
 from fuzzer.store.store import diagnosis_of
+from fuzzer.targets.result import Verdict
+from fuzzer.triage.retest import Retested
 from tests.fuzzer.store.fixtures import PLANTED, file, reduced
 
 

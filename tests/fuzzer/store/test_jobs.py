@@ -2,15 +2,15 @@ from dataclasses import replace
 
 import pytest
 
-from fuzzer.campaign.plan import Quarry
-from fuzzer.campaign.stats import Stats
-from fuzzer.campaign.work import BatchDone
+from fuzzer.check.stats import Stats
 from fuzzer.store import jobs
-from fuzzer.store.jobs import BusyError, Reach, failure_of
+from fuzzer.store.jobs import BusyError, JobFilter, failure_of
 from fuzzer.store.models import LEASE, Campaign, Kind, now
+from fuzzer.targets.result import Repeats
+from fuzzer.triage.failure import BatchDone, TargetConfig
 from tests.fuzzer.store.fixtures import PLANTED, examined, file, reduced
 
-REACH = Reach([Kind.REDUCE], [PLANTED])
+REACH = JobFilter([Kind.REDUCE], [PLANTED])
 
 
 def found(**changes):
@@ -23,7 +23,7 @@ def enrol(store, signature="", seed=1):
 
 def test_a_result_that_is_stored_twice_counts_once(store):
     campaign = enrol(store).id
-    done = found(quarry=Quarry(PLANTED, {"flags": ("-slp-threshold=-5",)}, "llvm", True))
+    done = found(config=TargetConfig(PLANTED, {"flags": ("-slp-threshold=-5",)}, "llvm", True))
     for _ in range(2):
         store.finish_batch(campaign, 0, done)
     job = store.claim(campaign, REACH, Kind.REDUCE)
@@ -54,7 +54,7 @@ def test_another_daemon_takes_a_job_only_when_the_lease_ends(store):
             row.host, row.heartbeat = "elsewhere", now() - silence
         store.beat(ours, 1, [])
         assert store.waiting(ours, REACH) == waiting
-    assert store.waiting(ours, Reach([Kind.REDUCE], ["llvm"], ["planted:"])) == {}
+    assert store.waiting(ours, JobFilter([Kind.REDUCE], ["llvm"], ["planted:"])) == {}
     assert store.claim(ours, REACH, Kind.REDUCE).id == job.id
 
 
@@ -83,7 +83,7 @@ def test_the_queue_is_bounded(store, monkeypatch):
     monkeypatch.setattr(jobs, "WAITING_UPLOADS", 1)
     campaign = enrol(store).id
     for batch in range(6):
-        store.finish_batch(campaign, batch, found(repeats=(0, 8)))
+        store.finish_batch(campaign, batch, found(repeats=Repeats(0, 8)))
     assert [number for number, _ in store.unrepeated_failures()] == [4, 5, 6]
     store.add_upload(PLANTED, examined().failure.case)
     with pytest.raises(BusyError):

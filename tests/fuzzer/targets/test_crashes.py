@@ -3,10 +3,10 @@ import signal
 import pytest
 
 from fuzzer.case.case import load_case
+from fuzzer.check.check import recheck
 from fuzzer.targets.crashes import describe_crash
 from fuzzer.targets.registry import open_target
 from fuzzer.targets.sandbox.server import FRAMES
-from fuzzer.triage.diagnosis import recheck
 from tests.support import ROOT, needs_xla
 
 

@@ -5,17 +5,19 @@ import pytest
 
 from compiler.errors import UserError
 from compiler.toolchain import cpus, installs
+from compiler.toolchain.archs import HOST
 from compiler.toolchain.cpus import Execution
 from fuzzer.case.case import Case
-from fuzzer.check.check import Verdict, check_case, confirm, judge
+from fuzzer.check.check import confirm
+from fuzzer.check.sweep import check_case
 from fuzzer.generate.inputs import choose_inputs
 from fuzzer.generate.program import generate
 from fuzzer.generate.strategies import EVERYTHING
 from fuzzer.targets.llvm import flags as llvm_flags
-from fuzzer.targets.llvm import target as llvm
-from fuzzer.targets.llvm.blame import blame
+from fuzzer.targets.llvm import runner
 from fuzzer.targets.registry import create_target, open_target
-from fuzzer.targets.target import Ending, Trial
+from fuzzer.targets.result import Verdict, judge
+from fuzzer.targets.trial import Ending, Trial
 from tests.support import checked, hlo, needs_llvm19, needs_qemu, needs_x86, reducer
 
 POPCOUNT = hlo("x = s32[8] parameter(0); y = s32[8] popcnt(x)")
@@ -51,9 +53,9 @@ def tools_only(tmp_path):
 @needs_llvm19
 def test_an_installed_release_runs_through_its_library():
     target = open_target("llvm:19")
-    assert target.version.startswith("19.") and not target.uses_tools
+    assert target.version.startswith("19.") and not target.runner.uses_tools
     assert verdicts(target, opt=1) == verdicts(target, passes="instcombine,loop-vectorize") == {Verdict.AGREE}
-    assert target.takes_passes("indvars")
+    assert target.runner.takes_passes("indvars")
 
 
 @needs_llvm19
@@ -85,7 +87,7 @@ def test_a_crash_in_a_batch_is_charged_to_its_own_program():
         [
             Trial(
                 m,
-                target.resolve({"arch": "riscv64" if cpus.HOST_ARCH == "aarch64" else "aarch64"}),
+                target.resolve({"arch": "riscv64" if HOST.name == "aarch64" else "aarch64"}),
                 choose_inputs(m),
             )
             for m in modules
@@ -105,7 +107,7 @@ def test_code_that_the_host_cannot_run_is_never_run(monkeypatch):
 
 
 def test_a_hang_must_outlast_ten_times_the_limit(monkeypatch):
-    monkeypatch.setattr(llvm, "_compile_seconds", lambda *_: 0.1)
+    monkeypatch.setattr(runner, "_compile_seconds", lambda *_: 0.1)
     target = open_target("planted:hang")
     result = checked("planted:hang", POPCOUNT, choose_inputs(POPCOUNT))
     before = target.cpu_seconds
@@ -115,7 +117,7 @@ def test_a_hang_must_outlast_ten_times_the_limit(monkeypatch):
 def test_a_failure_that_never_repeats_is_set_apart():
     result = checked("llvm", POPCOUNT, choose_inputs(POPCOUNT))
     confirmed = confirm(open_target("llvm"), replace(result, verdict=Verdict.CRASH))
-    assert confirmed.verdict is Verdict.INCONCLUSIVE and confirmed.repeats[0] == 0
+    assert confirmed.verdict is Verdict.INCONCLUSIVE and confirmed.repeats.failed == 0
 
 
 def test_a_forced_width_does_not_reorder_a_strict_sum():
@@ -138,7 +140,7 @@ def test_nothing_judged_is_not_agreement():
     [
         ({"flags": ("-slp-treshold=1",)}, "has no flag -slp-treshold"),
         ({"cpu": "pentium9"}, "not a recognized"),
-        ({"max_isa": "AVX"}, "only to --target xla"),
+        ({"max_isa": "AVX"}, "no setting 'max_isa' here"),
         ({"flags": ("-slp-threshold=x",)}, "would ignore the value"),
     ],
 )
@@ -149,9 +151,9 @@ def test_settings_that_llvm_would_ignore_are_refused(pins, message):
 
 def test_sampling_keeps_to_pins_and_listed_flags():
     target, rng = open_target("llvm"), Random(0)
-    assert llvm_flags.FLAGS.keys() <= target.flag_names
+    assert llvm_flags.FLAGS.keys() <= target.runner.flag_names
     samples = [
-        s.llvm for _ in range(25) for s in target.variants(rng, {"opt": 2, "flags": ("-slp-threshold=3",)})
+        s.llvm for _ in range(25) for s in target.sample(rng, {"opt": 2, "flags": ("-slp-threshold=3",)})
     ]
     assert {s.opt for s in samples} == {2} and len({s.flags for s in samples}) > 50
     for sample in samples:
@@ -162,12 +164,12 @@ def test_sampling_keeps_to_pins_and_listed_flags():
 @needs_qemu
 def test_a_batch_goes_on_after_code_that_ends_the_emulator():
     target = open_target("llvm")
-    settings = target.resolve({"arch": "riscv64" if cpus.HOST_ARCH == "aarch64" else "aarch64", "opt": 0})
-    good = target.build(Trial(POPCOUNT, settings, choose_inputs(POPCOUNT)))
+    settings = target.resolve({"arch": "riscv64" if HOST.name == "aarch64" else "aarch64", "opt": 0})
+    good = target.runner.harness(Trial(POPCOUNT, settings, choose_inputs(POPCOUNT)))
     wild = replace(
         good, ir=good.ir.replace("  ret void", "  store i8 0, ptr inttoptr (i64 8 to ptr)\n  ret void")
     )
-    first, second, third = target.run_builds([good, wild, good], settings.llvm)
+    first, second, third = target.runner.run_harnesses([good, wild, good], settings.llvm)
     assert second.ending is Ending.CRASHED and first.results[0].tobytes() == third.results[0].tobytes()
 
 
@@ -177,4 +179,4 @@ def test_invalid_ir_is_charged_to_the_pass_that_wrote_it():
     module = hlo("x = s64[32] parameter(0); y = s64[32] add(x, x); z = s32[32] convert(y)")
     pins = {"opt": 2, "cpu": "x86-64", "flags": ("-slp-revec=true",)}
     result = checked("llvm:19", module, choose_inputs(module), **pins)
-    assert "Broken module" in result.detail and blame(open_target("llvm:19"), result).name == "slp-vectorizer"
+    assert "Broken module" in result.detail and open_target("llvm:19").blame(result).name == "slp-vectorizer"

@@ -4,7 +4,7 @@ import pytest
 
 from fuzzer.targets.sandbox import client
 from fuzzer.targets.sandbox.client import Sandbox
-from fuzzer.targets.target import Ending, died
+from fuzzer.targets.trial import Ending, died
 
 DRIVER = """
 import ctypes, os, subprocess, sys, threading

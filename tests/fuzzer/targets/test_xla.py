@@ -6,7 +6,8 @@ from compiler.hlo.printer import print_module
 from compiler.hlo.shape import Shape
 from compiler.hlo.types import TYPES
 from fuzzer.case.case import Case, load_case
-from fuzzer.check.check import Verdict, check, check_case
+from fuzzer.check.check import check
+from fuzzer.check.sweep import check_case
 from fuzzer.generate.inputs import choose_inputs
 from fuzzer.generate.program import generate
 from fuzzer.generate.strategies import EVERYTHING
@@ -14,7 +15,8 @@ from fuzzer.generate.values import Flavour, pools
 from fuzzer.oracle.freedoms import STRICT
 from fuzzer.oracle.judge import outside
 from fuzzer.targets.registry import create_target, open_target
-from fuzzer.targets.target import Trial
+from fuzzer.targets.result import Verdict
+from fuzzer.targets.trial import Trial
 from fuzzer.targets.xla.blame import stages
 from fuzzer.targets.xla.modes import MODES
 from tests.support import EXAMPLE, SHARED, checked, hlo, needs_shared, needs_xla
@@ -22,7 +24,7 @@ from tests.support import EXAMPLE, SHARED, checked, hlo, needs_shared, needs_xla
 
 @needs_xla
 def test_xla_reads_what_we_print():
-    from fuzzer.targets.xla.driver import _find
+    from fuzzer.targets.stablehlo.driver import _find
 
     for seed in range(300):
         module = generate(seed, EVERYTHING).module
@@ -32,7 +34,7 @@ def test_xla_reads_what_we_print():
 @needs_xla
 @pytest.mark.parametrize("name", TYPES)
 def test_xla_reads_every_edge_value_and_so_do_we(name):
-    from fuzzer.targets.xla.driver import _find
+    from fuzzer.targets.stablehlo.driver import _find
 
     edges = pools(TYPES[name])[Flavour.EDGES]
     text = write_array(edges)
@@ -86,7 +88,7 @@ def test_a_python_without_jax_gets_advice():
 def test_a_mode_reaches_xla_and_keeps_a_right_program_right(mode):
     target = open_target("xla")
     settings = target.resolve({"xla_modes": (mode,)})
-    if target.options(settings) == target.options(target.resolve({})):
+    if target.runner.options(settings) == target.runner.options(target.resolve({})):
         assert mode == "xtile-lowering" or target.version != "0.10.2"
         pytest.skip(f"jaxlib {target.version} lacks it")
     rounding = Case(hlo("x = f64[4] parameter(0); y = f32[4] convert(x); z = f64[4] convert(y)"))
@@ -101,5 +103,5 @@ def test_donated_arguments_are_aliased_to_results_of_their_shape():
     )
     target = open_target("xla")
     trial = Trial(module, target.resolve({"donate": True}), choose_inputs(module))
-    assert "{ {0}: (1, {}, may-alias), {1}: (0, {}, may-alias) }" in stages(target, trial)[-1].text
+    assert "{ {0}: (1, {}, may-alias), {1}: (0, {}, may-alias) }" in stages(target.runner, trial)[-1].text
     assert check(target, trial).verdict is Verdict.AGREE

@@ -1,5 +1,6 @@
 """Reduces a user's file, keeping the best case so far on disk."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -7,14 +8,16 @@ from pathlib import Path
 from compiler.errors import UserError
 from fuzzer.case.case import Case, CaseFile, serialize, sidecar_path, write_files
 from fuzzer.case.inputs import Inputs
-from fuzzer.check.check import Result
-from fuzzer.reduce.interest import Command
+from fuzzer.check.search import NotFailingError
+from fuzzer.reduce.command import Command
 from fuzzer.reduce.reducer import Progress, Reducer
-from fuzzer.targets.llvm.blame import blame
-from fuzzer.targets.registry import create_target
-from fuzzer.targets.settings import Settings, Values
-from fuzzer.targets.target import Target, Trial
-from fuzzer.triage.diagnosis import Diagnosis, reduce_failure
+from fuzzer.targets.diagnosis import Diagnosis
+from fuzzer.targets.registry import open_target
+from fuzzer.targets.result import Result
+from fuzzer.targets.settings import Settings
+from fuzzer.targets.trial import Trial
+from fuzzer.triage.diagnose import Effort, diagnose
+from fuzzer.triage.failure import TargetConfig
 
 
 @dataclass(frozen=True)
@@ -26,7 +29,7 @@ class Reduced:
 
 
 @dataclass
-class Session:
+class FileReduction:
     case: Case
     source: Path
     output: Path
@@ -69,23 +72,15 @@ class Session:
         write_files(self.output, file)
         return Reduced(file.text, instructions, tests, diagnosis)
 
-    def on_target(self, target: Target, failure: Result, pins: Values, baseline: Target | None) -> Reduced:
-        report = self._reporter(lambda trial: replace(failure, trial=trial).case(target, self.case.seed))
+    def on_target(self, config: TargetConfig, failure: Result) -> Reduced:
+        report = self._reporter(lambda trial: open_target(config.target).case_of(trial, self.case.seed))
         report(Progress(failure.trial, 0, "finding the pass at fault"))
-        others = [create_target(target.spec) for _ in range(self.width - 1)]
-        try:
-            result, culprit, tests = reduce_failure(
-                [target, *others], failure, blame(target, failure), pins, baseline, report, self.should_stop
-            )
-        finally:
-            for other in others:
-                other.close()
-        diagnosis = Diagnosis.of(target, result, culprit, self.case.seed, tests)
-        return self._finish(diagnosis.case, diagnosis.instructions, tests, diagnosis)
+        diagnosis = diagnose(
+            config, failure, self.case.seed, Effort(math.inf, self.width, report, self.should_stop)
+        )
+        return self._finish(diagnosis.case, diagnosis.instructions, diagnosis.tests, diagnosis)
 
-    def by_command(self, command: str) -> Reduced | None:
-        """None if the original is not interesting."""
-
+    def by_command(self, command: str) -> Reduced:
         def as_case(trial: Trial) -> Case:
             return replace(
                 self.case, module=trial.module, inputs=trial.inputs if trial.inputs.count else None
@@ -98,7 +93,9 @@ class Session:
         )
         test, report = Command(command, self.source.name, self.width, as_case), self._reporter(as_case)
         if test(trial, 0, False) is None:
-            return None
+            raise NotFailingError(
+                "it is not interesting: the test does not exit 0 on it, as hlofuzz prints it."
+            )
         report(Progress(trial, 1, "starting"))
         reducer = Reducer(trial, test, report, self.should_stop)
         best = reducer.run()

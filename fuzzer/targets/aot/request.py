@@ -8,7 +8,7 @@ from compiler.aot.names import CppClass, Names
 from compiler.errors import UserError
 from fuzzer.case.case import Case, load_case
 from fuzzer.case.files import write_together
-from fuzzer.targets.llvm.stages import Compilation, Log
+from fuzzer.targets.aot.stages import Compilation, Log
 from fuzzer.targets.settings import Values
 from fuzzer.targets.stablehlo.converter import converter_for
 
@@ -65,7 +65,7 @@ class ClassFlags:
 
 
 @dataclass(frozen=True)
-class Request:
+class CompileRequest:
     source: Source
     flags: ClassFlags
     pins: Values
@@ -100,7 +100,7 @@ def build_class(compilation: Compilation, names: Names) -> tuple[bytes, bytes]:
     ).encode(), code
 
 
-def compile_request(request: Request, log: Log | None = None) -> bytes:
+def compile_request(request: CompileRequest, log: Log | None = None) -> bytes:
     """Gives what is for standard output. No file is written until all of them are ready."""
     interface, paths = request.flags.interface(), request.class_files
     stage = request.stage or (None if paths else "asm")

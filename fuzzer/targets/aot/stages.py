@@ -11,13 +11,14 @@ from compiler.errors import UserError
 from compiler.hlo.ir import Module
 from compiler.hlo.printer import print_module
 from compiler.passes import pipeline
-from compiler.toolchain.cpus import BASELINE, HOST_ARCH
+from compiler.toolchain.archs import ARCHS, HOST
 from compiler.toolchain.options import NO_PASSES
 from fuzzer.case.case import Case
-from fuzzer.check.check import own_settings
-from fuzzer.targets.llvm.target import LlvmTarget, failure
-from fuzzer.targets.registry import open_target
-from fuzzer.targets.settings import Settings, Values, describe
+from fuzzer.targets.llvm.runner import failure
+from fuzzer.targets.llvm.settings import LlvmSettings
+from fuzzer.targets.llvm.target import LlvmTarget
+from fuzzer.targets.registry import kind_of, open_target, settings_of, spec_for
+from fuzzer.targets.settings import Values, describe
 
 Log = Callable[[str], None]
 
@@ -34,8 +35,8 @@ class Compilation:
 
     @cached_property
     def target(self) -> LlvmTarget:
-        own = self.case.target if self.case.target != "xla" else None
-        target = open_target(self.spec or own or "llvm")
+        is_for_llvm = issubclass(kind_of(spec_for(self.case)), LlvmTarget)
+        target = open_target(self.spec or (spec_for(self.case) if is_for_llvm else "llvm"))
         if not isinstance(target, LlvmTarget):
             raise UserError(
                 "`compile` shows hlofuzz's own compiler; for XLA's passes, use `fuzz replay --target xla`"
@@ -43,26 +44,27 @@ class Compilation:
         return target
 
     @cached_property
-    def settings(self) -> Settings:
+    def settings(self) -> LlvmSettings:
         pins, recorded = dict(self.pins), self.case.settings or {}
         if self.triple and pins.setdefault("arch", arch_of(self.triple)) != arch_of(self.triple):
             raise UserError(f"--arch {pins['arch']} contradicts --target_triple {self.triple}")
-        arch = pins.get("arch") or recorded.get("arch", HOST_ARCH)
-        chosen = "cpu" in pins or ("cpu" in recorded and recorded.get("arch", HOST_ARCH) == arch)
+        arch = pins.get("arch") or recorded.get("arch", HOST.name)
+        chosen = "cpu" in pins or ("cpu" in recorded and recorded.get("arch", HOST.name) == arch)
         if (self.interface or self.triple) and not chosen:
             # The object will run elsewhere, so it assumes nothing, not even RISC-V's vectors.
-            baseline = {"arch": arch, "cpu": BASELINE[arch], "vector_bits": 0}
-            pins = baseline | ({"features": ""} if arch == "riscv64" else {}) | pins
-        return own_settings(self.target, self.case, pins) or self.target.resolve(pins)
+            pins = {"arch": arch, "cpu": ARCHS[arch].cpus[0].name, "vector_bits": 0, "features": ""} | pins
+        return settings_of(self.target, self.case, pins)
 
     @property
     def built_with(self) -> str:
         triple = with_triple(self.settings.llvm, self.triple).triple
-        return f"LLVM {self.target.version} for {triple}, {describe(self.settings.values())}"
+        return f"LLVM {self.target.version} for {triple}, {describe(self.settings.record())}"
 
     @cached_property
     def passes(self) -> list[tuple[str, Module]]:
-        return list(pipeline.stages(self.case.module, self.settings.hlo.disabled, self.target.after_pass))
+        return list(
+            pipeline.stages(self.case.module, self.settings.disabled_passes, self.target.runner.after_pass)
+        )
 
     def _emit(self, checked: bool = False) -> Emitted:
         profiled = bool(self.interface and self.interface.profile)
@@ -76,7 +78,7 @@ class Compilation:
     def _from_llvm(self, what: str, optimized: bool = True, checked: bool = False) -> bytes:
         options = self.settings.llvm if optimized else replace(self.settings.llvm, passes=NO_PASSES)
         ir = (self._emit(checked) if checked else self.emitted).ir
-        reply = self.target.show(ir, with_triple(options, self.triple), what)
+        reply = self.target.runner.show(ir, with_triple(options, self.triple), what)
         if reply.failed:
             raise UserError(f"LLVM failed: {failure(reply).detail}")
         return reply.value.encode() if isinstance(reply.value, str) else bytes(reply.value)

@@ -1,7 +1,12 @@
 """What a hunt has done."""
 
+import time
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, fields
+
+from fuzzer.targets.registry import sandbox_cpu_seconds
 
 
 @dataclass
@@ -25,3 +30,12 @@ class Stats:
     def add(self, other: "Stats") -> None:
         for each in fields(self):
             setattr(self, each.name, getattr(self, each.name) + getattr(other, each.name))
+
+
+@contextmanager
+def charged(stats: Stats, triage: bool = False) -> Iterator[None]:
+    """Adds the CPU time that the block takes, here and in the sandboxes."""
+    own, theirs = time.process_time(), sandbox_cpu_seconds()
+    yield
+    own, theirs = time.process_time() - own, sandbox_cpu_seconds() - theirs
+    stats.add(Stats(triage_seconds=own + theirs) if triage else Stats(own_seconds=own, target_seconds=theirs))

@@ -1,0 +1,120 @@
+"""Judges what came of a trial against what the oracle allows."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from typing import Generic, NamedTuple
+
+from compiler.hlo.types import Array
+from fuzzer.oracle.judge import Counts, Expectation, expect
+from fuzzer.oracle.mismatch import Mismatch
+from fuzzer.targets.trial import Ending, Outcome, S, Trial
+
+LIKELY, CERTAIN = 0.9, 0.999  # how sure we must be to see a flaky failure: in a search, and to call it gone
+
+
+class Verdict(StrEnum):
+    """In the order in which one outweighs another across settings."""
+
+    UNSUPPORTED = "unsupported"
+    INCONCLUSIVE = "inconclusive"
+    AGREE = "agree"
+    NUMERIC = "numeric"
+    TIMEOUT = "timeout"
+    CRASH = "crash"
+    WRONG = "wrong-result"
+    INVALID = "invalid"
+
+    @property
+    def is_failure(self) -> bool:
+        return self in (Verdict.WRONG, Verdict.CRASH, Verdict.TIMEOUT)
+
+    @property
+    def is_pass(self) -> bool:
+        return self in (Verdict.AGREE, Verdict.NUMERIC)
+
+    @property
+    def exit_status(self) -> int:
+        return 0 if self.is_pass else 1 if self.is_failure else 2
+
+
+class Repeats(NamedTuple):
+    """How often a failure showed in fresh processes."""
+
+    failed: int = 1
+    runs: int = 1
+
+    def tries(self, confidence: float) -> int:
+        """How many runs show the failure with this probability. This is the one policy for flaky cases."""
+        if self.failed == self.runs:
+            return 1
+        return math.ceil(math.log(1 - confidence, 1 - max(self.failed, 1) / self.runs))
+
+
+@dataclass(frozen=True)
+class Result(Generic[S]):
+    verdict: Verdict
+    trial: Trial[S]  # after a wrong result, with only the input that gave it
+    counts: Counts = Counts()
+    detail: str = ""
+    mismatch: Mismatch | None = None
+    phase: str = ""  # in which the process ended, if it did
+    our_fault: bool = False  # hlofuzz's own compiler is at fault, not the target
+    steps: int = 0  # how many iterations the reference's loops took
+    repeats: Repeats = Repeats()
+
+    @property
+    def is_miscompile(self) -> bool:
+        """Code that crashes is wrong code, and where it dies after damaging memory says little."""
+        return self.verdict is Verdict.WRONG or (self.verdict is Verdict.CRASH and self.phase == "run")
+
+    def describe(self) -> str:
+        return "\n".join(filter(None, [self.mismatch.describe() if self.mismatch else "", self.detail]))
+
+
+_VERDICTS = {
+    Ending.CRASHED: Verdict.CRASH,
+    Ending.OUR_FAULT: Verdict.CRASH,
+    Ending.TIMED_OUT: Verdict.TIMEOUT,
+    Ending.REFUSED: Verdict.UNSUPPORTED,
+    Ending.UNRELIABLE: Verdict.INCONCLUSIVE,
+}
+
+
+def why_unjudgeable(expectation: Expectation) -> str:
+    if expectation.inputs.count:
+        return "no result element is determined on these inputs"
+    if expectation.out_of_steps:
+        return "a loop does not end within the step limit"
+    return "on these inputs, control flow or fast-math arithmetic depends on undetermined values"
+
+
+def judge(trial: Trial, expectation: Expectation, outcome: Outcome) -> Result:
+    result = Result(Verdict.AGREE, trial, expectation.counts, outcome.detail, phase=outcome.phase)
+    if outcome.ending is not Ending.RAN:
+        return replace(
+            result, verdict=_VERDICTS[outcome.ending], our_fault=outcome.ending is Ending.OUR_FAULT
+        )
+    if wrong := _first_wrong(result, expectation, outcome.results):
+        if not expectation.freedoms.debatable_algebra:
+            return wrong
+        # Where it cannot follow the control flow, the lenient oracle allows anything.
+        lenient = expect(trial.module, trial.inputs, replace(expectation.freedoms, real_algebra=True))
+        detail = "Only algebra that ignores overflow and NaN explains this."
+        still_wrong = _first_wrong(result, lenient, [x[lenient.rows] for x in outcome.results])
+        return still_wrong or replace(wrong, verdict=Verdict.NUMERIC, detail=detail)
+    if outcome.detail:  # the code wrote outside its results
+        return replace(result, verdict=Verdict.WRONG)
+    if not expectation.can_judge:
+        return replace(result, verdict=Verdict.INCONCLUSIVE, detail=why_unjudgeable(expectation))
+    return result
+
+
+def _first_wrong(result: Result, expectation: Expectation, actual: Sequence[Array]) -> Result | None:
+    wrong = expectation.wrong_rows(actual)
+    if not wrong.any():
+        return None
+    row = int(wrong.argmax())
+    trial = replace(result.trial, inputs=expectation.inputs.take([row]))
+    return Result(Verdict.WRONG, trial, result.counts, mismatch=Mismatch.first(expectation, actual, row))

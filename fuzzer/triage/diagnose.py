@@ -1,0 +1,120 @@
+"""The one path from a confirmed failure to a diagnosis. Hunts, uploads and `fuzz reduce` all take it."""
+
+import math
+import time
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, replace
+
+from fuzzer.case.case import Case, serialize
+from fuzzer.check.check import check, confirm
+from fuzzer.check.search import find_failure, search
+from fuzzer.reduce import graph
+from fuzzer.reduce.edit import Editor
+from fuzzer.reduce.interest import SameFailure
+from fuzzer.reduce.reducer import Progress, Reducer
+from fuzzer.targets.blame import Blame
+from fuzzer.targets.cause import Cause, features_of
+from fuzzer.targets.diagnosis import Diagnosis
+from fuzzer.targets.grid import Grid
+from fuzzer.targets.registry import create_target, open_target, spec_for
+from fuzzer.targets.result import Result, Verdict
+from fuzzer.targets.settings import Values
+from fuzzer.targets.target import Target
+from fuzzer.triage.failure import StopSignal, TargetConfig, never
+from fuzzer.triage.grouping import grouping_of
+
+_HANG_SECONDS = 25  # each step of reducing a hang costs as much as a hundred checks
+_SUSPECTS = 4  # how many known causes a failure is tested against
+
+
+@dataclass(frozen=True)
+class Effort:
+    """How hard to reduce, and whom to tell of the progress."""
+
+    seconds: float = math.inf
+    width: int = 1  # how many candidates to test at once
+    report: Callable[[Progress], None] = lambda _: None
+    should_stop: StopSignal = never
+
+
+def diagnosis_from(
+    target: Target, failure: Result, culprit: Blame, seed: int | None = None, tests: int = 0
+) -> Diagnosis:
+    trial, how = failure.trial, target.how_it_ran(failure.trial.settings)
+    note = f"{failure.verdict} in {culprit.component}, pass {culprit.name}"
+    return Diagnosis(
+        failure.verdict,
+        target.name,
+        target.version,
+        trial.settings.record(),
+        serialize(replace(target.case_of(trial, seed), notes=(note,))),
+        trial.module.instruction_count,
+        replace(culprit, evidence=(*culprit.evidence, how)) if how else culprit,
+        grouping_of(culprit.component).sign(failure, culprit),
+        failure.describe(),
+        failure.repeats,
+        tests,
+        Grid.of(failure.mismatch) if failure.mismatch else None,
+    )
+
+
+def _second_bug(target: Target, failure: Result, known: Cause) -> Result | None:
+    """Cuts out each op that a known bug needs. If the case still fails, it holds a second bug."""
+    e = Editor(failure.trial)
+    for essential in sorted(known.essentials):
+        trial = graph.cut(e, [i for i in e.entry.live if essential in features_of(i)])
+        rest = check(target, trial) if trial else failure
+        if rest.verdict is failure.verdict:
+            return rest
+    return None if known.essentials else failure
+
+
+def recognize(
+    target: Target, failure: Result, culprit: Blame, known: Sequence[tuple[int, Cause]]
+) -> int | Result:
+    """The id of a known finding that explains the failure; or else the form of it to reduce."""
+    unreduced, rests = grouping_of(culprit.component).sign(failure, culprit), []
+    suspects = [(number, cause) for number, cause in known if cause.may_explain(unreduced)]
+    for number, cause in sorted(suspects, key=lambda pair: -len(pair[1].essentials))[:_SUSPECTS]:
+        if cause.is_site_enough or (rest := _second_bug(target, failure, cause)) is None:
+            return number
+        rests.append(rest)
+    # Reduced as it stands, the failure might end at the known bug.
+    return other if rests and (other := confirm(target, rests[0])).verdict.is_failure else failure
+
+
+def diagnose(
+    config: TargetConfig, failure: Result, seed: int | None, effort: Effort, culprit: Blame | None = None
+) -> Diagnosis:
+    """Blames the failure unless its `culprit` is known, reduces it, and blames what is left."""
+    target, baseline = open_target(config.target), open_target(config.baseline) if config.baseline else None
+    culprit = culprit or target.blame(failure)
+    is_hurried_hang = failure.verdict is Verdict.TIMEOUT and effort.seconds < math.inf
+    deadline = time.monotonic() + (min(effort.seconds, _HANG_SECONDS) if is_hurried_hang else effort.seconds)
+    with ExitStack() as stack:
+        others = [stack.enter_context(closing(create_target(target.spec))) for _ in range(effort.width - 1)]
+        test = SameFailure([target, *others], failure, culprit, config.pins, baseline)
+        reducer = Reducer(
+            failure.trial, test, effort.report, lambda: effort.should_stop() or time.monotonic() > deadline
+        )
+        best = reducer.run()
+    if best is not failure.trial:
+        final = confirm(target, replace(failure, trial=best, our_fault=False))
+        if final.verdict is failure.verdict:
+            failure, culprit = final, target.blame(final)
+    return diagnosis_from(target, failure, culprit, seed, reducer.tests)
+
+
+def blame_case(
+    case: Case, specs: Sequence[str], pins: Values
+) -> tuple[Diagnosis, list[tuple[str, str, Verdict]]]:
+    """Blames the first target that the case fails on, without reducing. Also gives each target's verdict."""
+    targets = [open_target(spec) for spec in specs or [spec_for(case)]]
+    results = {each: search(each, case, pins).worst for each in targets} if len(targets) > 1 else {}
+    target = next((each for each in results if results[each].verdict.is_failure), None)
+    if target is None:
+        target = targets[0]
+        results[target] = find_failure(target, case, pins)
+    versions = [(each.name, each.version, result.verdict) for each, result in results.items()]
+    return diagnosis_from(target, results[target], target.blame(results[target])), versions

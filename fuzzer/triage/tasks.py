@@ -1,0 +1,94 @@
+"""Takes a hunt's failure or an upload to a diagnosis, in a worker."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from fuzzer.case.case import Case, CaseFile, from_file, serialize
+from fuzzer.check.check import check, confirm, recheck, stored_trial
+from fuzzer.check.search import search
+from fuzzer.check.stats import Stats, charged
+from fuzzer.oracle.judge import expect
+from fuzzer.targets.cause import Cause
+from fuzzer.targets.diagnosis import Diagnosis
+from fuzzer.targets.registry import open_target
+from fuzzer.targets.result import LIKELY, Result, Verdict
+from fuzzer.targets.target import Target
+from fuzzer.triage.diagnose import Effort, diagnose, recognize
+from fuzzer.triage.failure import Failure, StopSignal, TargetConfig, never
+
+REDUCTION_SECONDS = 120
+
+
+@dataclass(frozen=True)
+class TriageTask:
+    failure: Failure
+    known: Sequence[tuple[int, Cause]] = ()  # findings that may explain it without a reduction
+    seconds: float = REDUCTION_SECONDS
+
+
+@dataclass(frozen=True)
+class TriageDone:
+    """With neither a diagnosis nor a finding, the failure did not repeat."""
+
+    stats: Stats
+    diagnosis: Diagnosis | None = None
+    repeat_of: int | None = None
+
+
+def _repeated(target: Target, failure: Failure, case: Case) -> Result:
+    """Runs a stored failure again. Confirming it a second time would double the cost of a repeat."""
+    trial = stored_trial(target, case)
+    expectation = expect(trial.module, trial.inputs, target.freedoms(trial.settings))
+    for _ in range(failure.repeats.tries(LIKELY) if case.version == target.version else 0):
+        if (result := check(target, trial, expectation)).verdict is failure.verdict:
+            return replace(
+                result, repeats=failure.repeats, our_fault=failure.our_fault, steps=expectation.steps
+            )
+    return recheck(target, case)
+
+
+def triage(task: TriageTask, should_stop: StopSignal = never) -> TriageDone:
+    stats, config, case = Stats(), task.failure.config, from_file(task.failure.case)
+    with charged(stats, triage=True):
+        target = open_target(config.target)
+        if not (failure := _repeated(target, task.failure, case)).verdict.is_failure:
+            return TriageDone(stats)
+        culprit = target.blame(failure)
+        if isinstance(chosen := recognize(target, failure, culprit, task.known), int):
+            return TriageDone(stats, repeat_of=chosen)
+        if chosen.verdict is Verdict.TIMEOUT and not (chosen := confirm(target, chosen)).verdict.is_failure:
+            return TriageDone(stats)
+        is_same = chosen is failure or (
+            chosen.verdict is failure.verdict is Verdict.TIMEOUT and not chosen.our_fault
+        )
+        effort = Effort(task.seconds, should_stop=should_stop)
+        return TriageDone(stats, diagnose(config, chosen, case.seed, effort, culprit if is_same else None))
+
+
+@dataclass(frozen=True)
+class Upload:
+    spec: str
+    case: CaseFile
+
+
+@dataclass(frozen=True)
+class Examined:
+    verdict: Verdict
+    detail: str
+    failure: Failure | None = None
+    triage: TriageDone | None = None
+    reduced: str | None = None  # with its inputs inside
+
+
+def examine(upload: Upload, should_stop: StopSignal = never) -> Examined:
+    target, case, config = open_target(upload.spec), from_file(upload.case), TargetConfig(upload.spec)
+    summary = search(target, case, {})
+    if not (worst := summary.worst).verdict.is_failure:
+        tried = f"{len(summary.results)} checks on {target.name} {target.version} found no failure."
+        return Examined(worst.verdict, f"{tried}\n{worst.describe()}".strip())
+    d = diagnose(config, worst, case.seed, Effort(REDUCTION_SECONDS, should_stop=should_stop))
+    detail = (
+        f"Reduced to {d.instructions} instructions from {case.module.instruction_count}, in {d.tests} tests."
+    )
+    reduced = serialize(from_file(d.case), inline=True).text
+    return Examined(d.verdict, detail, Failure.of(config, worst, case.seed), TriageDone(Stats(), d), reduced)
