@@ -35,6 +35,7 @@ from fuzzer.oracle.rounding import finalize
 # to the interpreter, which is right only for ops that merely move elements or call computations.
 Rule = Callable[..., Value]
 RULES: dict[str, Rule] = {}
+_OWN_BATCHES = (Family.ELEMENTWISE, Family.CONTROL)
 _FAST_MATH_OPS = frozenset(("add", "subtract", "multiply", "divide"))  # the emitter puts its flags on these
 
 
@@ -76,6 +77,12 @@ class Oracle(Interpreter):
         self.mark_unsafe(errors(choice) > 0)
         return value_of(choice)
 
+    def anything(self, shape: Shape) -> Array:
+        return allowed(np.zeros((1, *shape.dims), shape.type.dtype if shape.is_array else bool), np.inf)
+
+    def undefined(self, reason: str) -> None:
+        self.mark_unsafe(np.ones(1, bool))
+
     def take_step(self) -> bool:
         self.steps += 1
         if self.steps > self.step_limit:
@@ -97,7 +104,7 @@ class Oracle(Interpreter):
 
     def evaluate(self, i: Instruction, operands: Sequence[Value]) -> Value:
         family = OPS[i.opcode].family
-        if len(operands) > 1 and family is not Family.ELEMENTWISE and family is not Family.CONTROL:
+        if len(operands) > 1 and family not in _OWN_BATCHES and tuple not in map(type, operands):
             operands = one_batch(operands)
         if i.opcode in RULES:
             result = RULES[i.opcode](self, i, *operands)

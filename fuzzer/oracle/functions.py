@@ -14,7 +14,7 @@ from fuzzer.oracle.rounding import either_zero, finalize, immoderate, precision_
 
 _REAL: dict[str, Any] = {**LIBRARY, "sqrt": np.sqrt}
 _SEE_ZEROS_SIGN = frozenset(("rsqrt", "power", "atan2"))
-_OVERFLOWING = frozenset(("exponential", "exponential-minus-one", "sinh", "cosh", "power"))
+_OVERFLOWING = frozenset(("exponential", "exp2", "exponential-minus-one", "sinh", "cosh", "power"))
 _COMPLEX_ULPS = 16
 _COMPLEX_RANGE = 2.0**20
 
@@ -102,13 +102,13 @@ def complex_function(f: Freedoms, opcode: str, value: Array, operands: Sequence[
         error = error + np.where(moderate & (radius < 1e-2 * np.maximum(size, 1e-2)), spread, np.nan)
     size = np.abs(centre)
     # Formulas for these pass through a logarithm or a quotient whose error is absolute.
-    floor = 1.0 if opcode in ("atan2", "log") else 0.0
+    floor = 1.0 if opcode in ("atan2", "log", "log2") else 0.0
     is_small = error <= 0.1 * np.maximum(size, 1)
     error = np.where(is_small, error + rounding(p, size + floor, _COMPLEX_ULPS), np.nan)
     if opcode not in ("abs", "sign", "divide", "sqrt", "rsqrt", "log", "log-plus-one", "atan2"):
         # Formulas for these square an exponential of a part.
         reach = np.abs(points[-1]) * (np.abs(np.log(points[0])) if opcode == "power" else 1)
         error = np.where(reach < np.log(p.largest) / 4, error, np.nan)
-    if opcode in ("rsqrt", "log", "sign", "atan2", "divide"):
+    if opcode in ("rsqrt", "log", "log2", "sign", "atan2", "divide"):
         error = np.where(np.abs(points[-1]) > 2 * error_of(operands[-1]), error, np.nan)
     return finalize(f, value, error)

@@ -54,8 +54,8 @@ def power_overflow(_: Context, i: Instruction, base: Array, exponent: Array) -> 
     return (wide(exponent) >= 64) & (np.abs(wide(base)) > 1)
 
 
-_EXACT_ARITHMETIC = """add subtract multiply divide remainder sqrt negate abs sign maximum minimum real imag
-    floor ceil round-nearest-afz round-nearest-even"""
+_EXACT_ARITHMETIC = """add subtract multiply fma divide remainder sqrt negate abs sign maximum minimum
+    real imag floor ceil round-nearest-afz round-nearest-even"""
 
 
 @open_rule(f"convert {_EXACT_ARITHMETIC} {' '.join(elementwise.LIBRARY)}")
