@@ -87,6 +87,12 @@ def _ints(text: str, separator: str, least: int, most: int) -> list[int]:
     return values
 
 
+def _read_lists(text: str) -> tuple[Dims, ...]:
+    if not re.fullmatch(r"\{(?:[\s,]*+\{[^{}]*+\})*+\s*+\}", text):
+        raise ValueError
+    return tuple(tuple(map(_int, _items(item))) for item in re.findall(r"\{[^{}]*+\}", text[1:-1]))
+
+
 def _read_ranges(text: str) -> tuple[Range, ...]:
     return tuple(Range(*_ints(item.strip("[]"), ":", 2, 3)) for item in _items(text))
 
@@ -154,16 +160,27 @@ def _write_labels(labels: DimLabels) -> str:
     return "{}_{}->{}".format(*parts)
 
 
+class UnknownChoiceError(ValueError):
+    """A word that may be a misspelling, or may be newer than we are."""
+
+
 def choice(*options: str) -> Codec:
     """One of a few words, in either case."""
-    folded = [option.lower() for option in options]
-    return Codec("one of " + ", ".join(options), lambda t: options[folded.index(t.lower())], str)
+    by_lower_case = {option.lower(): option for option in options}
+
+    def read(text: str) -> str:
+        if text.lower() not in by_lower_case:
+            raise UnknownChoiceError
+        return by_lower_case[text.lower()]
+
+    return Codec("one of " + ", ".join(options), read, str)
 
 
 INT = Codec("an integer", _int, str)
 FLOAT = Codec("a number", float, repr)
 BOOL = Codec("true or false", lambda t: bool(("false", "true").index(t.lower())), lambda v: str(v).lower())
 INTS = Codec("integers in braces", lambda t: tuple(map(_int, _items(t))), _braced)
+INT_LISTS = Codec("lists such as {{0,1},{2,3}}", _read_lists, lambda lists: _braced(map(_braced, lists)))
 RANGES = Codec("ranges such as {[0:4], [1:9:2]}", _read_ranges, _write_ranges)
 PADDING = Codec(
     "low_high or low_high_interior for each dimension, joined by x",
@@ -173,11 +190,9 @@ PADDING = Codec(
 WINDOW = Codec("a window such as {size=3x3 stride=2x2 pad=1_1x1_1}", _read_window, _write_window)
 DIM_LABELS = Codec("labels such as b01f_01io->b01f", _read_labels, _write_labels)
 # These two carry names. The parser and the printer turn names into computations and back.
-COMPUTATION = Codec("a computation's name", lambda t: t.lstrip("%"), str)
-COMPUTATIONS = Codec(
-    "computations' names in braces",
-    lambda t: tuple(item.lstrip("%") for item in _items(t)),
-    lambda names: _braced(names, ", "),
-)
+COMPUTATION = Codec("a computation", str, str)
+COMPUTATIONS = Codec("computations in braces", str, lambda names: _braced(names, ", "))
 # A parameter's number and a constant's literal stand between the parentheses.
-INLINE = Codec("", str, str)
+INLINE = Codec("in parentheses", str, str)
+# What the parser notes about an instruction. It is not written as an attribute.
+UNWRITTEN = Codec("not written", str, str)

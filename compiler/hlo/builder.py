@@ -21,7 +21,7 @@ def make(opcode: str, *operands: Instruction, shape: Shape = _OPEN, **attrs: Any
     attrs = {**_DEFAULTS[opcode], **attrs}
     inferred = infer_shape(Instruction(opcode, shape, operands, attrs))
     if inferred.layout is not None and inferred is not shape:
-        inferred = Shape(inferred.type, inferred.dims)
+        inferred = Shape(inferred.type, inferred.dims, dynamic=inferred.dynamic)
     return Instruction(opcode, inferred, operands, attrs)
 
 

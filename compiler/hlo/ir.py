@@ -10,6 +10,7 @@ from compiler.hlo.types import ElementType
 
 # Attributes that change no value (metadata, sharding, backend_config), kept as written.
 Annotations = tuple[tuple[str, str], ...]
+_WHATEVER_THE_SIGNATURE = ("is_scheduled", "num_partitions", "replica_count", "frontend_attributes")
 
 
 @dataclass(frozen=True, slots=True, eq=False, repr=False)
@@ -98,12 +99,26 @@ class Computation:
         return tuple(i for i in self.instructions if i in needed)
 
     @cached_property
+    def is_dynamic(self) -> bool:
+        """Whether any of its own instructions has a dynamic dimension."""
+        return any(i.shape.is_dynamic for i in self.instructions)
+
+    @cached_property
     def users(self) -> Mapping[Instruction, list[Instruction]]:
         users: dict[Instruction, list[Instruction]] = {i: [] for i in self.instructions}
         for instruction in self.instructions:
             for operand in dict.fromkeys(instruction.operands):
                 users[operand].append(instruction)
         return users
+
+    @cached_property
+    def last_uses(self) -> Mapping[Instruction, list[Instruction]]:
+        """For each live instruction, the operands that nothing later needs."""
+        last = {operand: i for i in self.live for operand in i.operands}
+        dying: dict[Instruction, list[Instruction]] = {i: [] for i in self.live}
+        for operand, user in last.items():
+            dying[user].append(operand)
+        return dying
 
     @cached_property
     def callees(self) -> tuple["Computation", ...]:
@@ -139,6 +154,11 @@ class Module:
         """True of XLA's own output, which has been through its optimizer."""
         return ("is_scheduled", "true") in self.annotations
 
+    @property
+    def num_partitions(self) -> int:
+        written = dict(self.annotations).get("num_partitions", "")
+        return int(written) if written.isdecimal() else 1
+
     @cached_property
     def argument_shapes(self) -> list[Shape]:
         return [leaf for parameter in self.entry.parameters for leaf in parameter.shape.leaves()]
@@ -152,7 +172,7 @@ class Module:
             yield from computation.instructions
 
     def with_entry(self, entry: Computation) -> "Module":
-        """Most annotations describe the entry's signature, and go if that changes."""
+        """The annotations that describe the entry's signature go if that changes."""
         if entry is self.entry:
             return self
         signatures = [
@@ -161,5 +181,5 @@ class Module:
         ]
         kept = self.annotations
         if signatures[0] != signatures[1]:
-            kept = tuple(pair for pair in kept if pair[0] == "is_scheduled")
+            kept = tuple(pair for pair in kept if pair[0] in _WHATEVER_THE_SIGNATURE)
         return Module(self.name, entry, kept, self.stack_frames)

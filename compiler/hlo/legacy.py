@@ -1,5 +1,6 @@
-"""Spellings from older XLA releases, turned into today's as they are read."""
+"""Spellings from older and newer XLA releases, turned into ours as they are read."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -22,6 +23,19 @@ RENAMED: dict[str, tuple[str, dict[str, Any]]] = {
     "cross-replica-sum": ("all-reduce", {}),
     "optimization-barrier": ("opt-barrier", {}),
 }
+
+
+def read_order(opcode: str, given: dict[str, tuple[str, int]], operands: Sequence[Instruction]) -> str:
+    """Turn a compare's newer `order` into the `type` that every release reads. Gives the opcode."""
+    order, at = given.get("order", ("", 0))
+    if opcode != "compare" or "type" in given or order not in ("TOTAL", "PARTIAL", "WEAK") or not operands:
+        return opcode
+    if operands[0].type.is_float and order == "WEAK":
+        return "weak-compare"
+    del given["order"]
+    if operands[0].type.is_float and order == "TOTAL":
+        given["type"] = "TOTALORDER", at
+    return opcode
 
 
 def modernize(i: Instruction) -> list[Instruction]:

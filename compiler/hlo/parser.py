@@ -1,17 +1,23 @@
 """HLO text to a verified module. Every error names the file, the line and the column."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from compiler.errors import InvalidHloError, LimitError
 from compiler.hlo import attributes, legacy, limits
-from compiler.hlo.ir import Computation, Instruction, Module
+from compiler.hlo import builder as b
+from compiler.hlo.ir import Annotations, Computation, Instruction, Module
 from compiler.hlo.literal import read_array
 from compiler.hlo.ops import OPS, Attr, Family, Op
+from compiler.hlo.ops.opaque import UNKNOWN
 from compiler.hlo.ops.table import REQUIRED
 from compiler.hlo.scanner import NAME, STRING, Scanner
 from compiler.hlo.shape import Shape
-from compiler.hlo.verifier import verify_instruction, verify_parameters
+from compiler.hlo.types import OPAQUE, UNSUPPORTED_TYPES
+from compiler.hlo.verifier import infer_shape, verify_instruction, verify_parameters
 
 _MODULE = re.compile(rf"\s*+HloModule[ \t]++{NAME}:?")
 _TABLES = re.compile(
@@ -33,14 +39,50 @@ _FLAT_LITERAL = re.compile(r"([^()]*+)\)")
 _ELEMENT = re.compile(r"\s*+(?:(?=[{(])|[^\s,()]++)")
 _ELIDED = re.compile(r"\s*+(?:\{\s*+\.\.\.\s*+\}|\.\.\.)\s*+\Z")
 
-# Attributes that change no value on a CPU. Any other that an op does not declare is an error, since
-# a misspelt optional attribute would otherwise change the result in silence.
+_ASYNCHRONOUS = re.compile(r"(.{1,40})-(start|update|done)")
+
+# Attributes that change no value on a CPU.
 _ANNOTATIONS = frozenset(
     """metadata sharding backend_config frontend_attributes statistics origin original_value
     parameter_replication operand_precision precision_config algorithm result_accuracy is_composite
     is_associative inferred_dimension outer_dimension_partitions output_to_operand_aliasing
-    execution_thread convolution_kind conv_kind is_stable""".split()
+    execution_thread convolution_kind conv_kind is_stable control-predecessors async_execution_thread
+    cross_program_prefetch_index domain mode""".split()
 )
+_OF_THE_START = frozenset(("async_execution_thread", "control-predecessors", "sharding", "metadata"))
+# Their operands and attributes do not fix their results' shapes.
+_NEEDING_SHAPES = frozenset(("broadcast", "reshape", "dynamic-reshape", "bitcast", "bitcast-convert"))
+
+_Given = dict[str, tuple[str, int]]  # each attribute's text and position
+
+
+class _NotUnderstoodError(Exception):
+    """An op, an attribute or a type that XLA may know, and we do not."""
+
+
+@dataclass(slots=True)
+class _Written:
+    """An instruction as the text has it."""
+
+    name: str
+    shape: Shape | None
+    opcode: str
+    at: int
+    operands: tuple[Instruction, ...] = ()
+    given: _Given = field(default_factory=dict)
+    attrs: dict[str, Any] = field(default_factory=dict)  # a parameter's number, or a constant's literal
+
+
+@dataclass
+class _Block:
+    """What has been read of one computation."""
+
+    named: dict[str, Instruction] = field(default_factory=dict)
+    instructions: list[Instruction] = field(default_factory=list)
+
+
+def _annotations(given: _Given) -> Annotations:
+    return tuple([(key, text) for key, (text, _) in given.items()])
 
 
 class _Parser(Scanner):
@@ -48,10 +90,12 @@ class _Parser(Scanner):
         super().__init__(text, source, first_line)
         self.computations: dict[str, Computation] = {}
         self.depths: dict[Computation, int] = {}
+        self.in_place: dict[int, tuple[Computation, int]] = {}  # by where each starts, with where it ends
+        self.nesting = 0
 
     def module(self) -> Module:
         header = self.take(_MODULE)
-        annotations = tuple((key, text) for key, (text, _) in self.attributes().items())
+        annotations = _annotations(self.attributes())
         tables = self.take(_TABLES)
         entry = None
         while (
@@ -80,108 +124,210 @@ class _Parser(Scanner):
             self.bracketed()
             self.need_word("->")
             self.shape()
+        computation = self.computations[name] = self.body(name, header.start(2))
+        self.attributes()
+        return bool(header[1]), computation
+
+    def body(self, name: str, start: int) -> Computation:
         self.need_word("{")
-        scope: dict[str, Instruction] = {}
-        body: list[Instruction] = []
-        root = None
+        block, root = _Block(), None
         while assignment := self.take(_ASSIGNMENT):
-            if assignment[2] in scope:
+            if assignment[2] in block.named:
                 self.fail(f"{assignment[2]} is defined twice", assignment.start(2))
             if assignment[1] and root:
                 self.fail("a computation has only one ROOT", assignment.start(1))
-            body += self.instruction(assignment[2], scope)
-            scope[assignment[2]] = body[-1]
-            root = body[-1] if assignment[1] else root
-        if not body or not self.skip("}"):
-            self.expected("an instruction such as `x = f32[] add(a, b)`" + " or '}'" * bool(body))
-        self.attributes()
-        computation = Computation(name, tuple(body), root or body[-1])
+            block.named[assignment[2]] = last = self.instruction(assignment[2], block)
+            root = last if assignment[1] else root
+        if not block.instructions or not self.skip("}"):
+            ending = " or '}'" if block.instructions else ""
+            self.expected(f"an instruction such as `x = f32[] add(a, b)`{ending}")
+        return self.finished(Computation(name, tuple(block.instructions), root or last), start)
+
+    def finished(self, computation: Computation, start: int) -> Computation:
         try:
             verify_parameters(computation)
         except InvalidHloError as error:
-            self.fail(str(error), header.start(2))
-        depth = 1 + max((self.depths[c] for i in body for c in i.called()), default=0)
+            self.fail(str(error), start)
+        depth = 1 + max((self.depths[c] for i in computation.instructions for c in i.called()), default=0)
         if depth > limits.NESTING:
-            self.fail(f"calls nest past the limit of {limits.NESTING}", header.start(2), LimitError)
-        self.computations[name], self.depths[computation] = computation, depth
-        return bool(header[1]), computation
+            self.fail(f"calls nest past the limit of {limits.NESTING}", start, LimitError)
+        self.depths[computation] = depth
+        return computation
 
-    def instruction(self, name: str, scope: dict[str, Instruction]) -> list[Instruction]:
-        """The instruction, after any that its spelling leaves out."""
-        shape = self.shape()
-        written = self.need(_OPCODE, "an op such as add(a, b)")
-        opcode, implied = legacy.RENAMED.get(written[1], (written[1], {}))
-        op = OPS.get(opcode) or self.fail(f"unknown op {opcode[:60]}", written.start(1))
-        attrs: dict[str, Any] = dict(implied)
-        operands: tuple[Instruction, ...] = ()
-        unwritten: list[Instruction] = []
-        if opcode == "parameter":
-            attrs["number"] = int(self.need(_NUMBER, "a parameter number and ')'")[1])
-        elif opcode == "constant":
-            attrs["literal"] = self.literal(shape)
+    @contextmanager
+    def nested(self) -> Iterator[None]:
+        """For an instruction or a computation that is written in the place where it is used."""
+        self.nesting += 1
+        if self.nesting > limits.NESTING:
+            self.fail(f"instructions nest past the limit of {limits.NESTING}", error=LimitError)
+        yield
+        self.nesting -= 1
+
+    def instruction(self, name: str, block: _Block) -> Instruction:
+        """Adds it to the block, after any that its spelling leaves out. An operand has no name."""
+        shape = self.shape() if self.sees_shape() or not self.sees(_OPCODE) else None
+        opcode = self.need(_OPCODE, "an op such as add(a, b)")
+        written = _Written(name, shape, opcode[1], opcode.start(1))
+        if written.opcode in ("parameter", "constant") and shape is None:
+            self.fail(f"a {written.opcode} needs its shape", written.at)
+        if written.opcode == "parameter":
+            written.attrs["number"] = int(self.need(_NUMBER, "a parameter number and ')'")[1])
+        elif written.opcode == "constant" and shape:
+            written.attrs["literal"] = self.literal(shape)
         else:
-            operands = self.operands(scope, unwritten)
-        given = self.attributes()
-        for attr in op.attrs.values():
-            if attr.name in given and attr.name not in attrs:
-                attrs[attr.name] = self.attribute(attr, *given.pop(attr.name))
-            elif attr.name not in attrs:
-                if attr.default is REQUIRED:
-                    self.fail(f"{opcode}: needs the attribute {attr.name}", written.start(1))
-                attrs[attr.name] = attr.default
-        annotations = self.annotations(op, given) if given else ()
-        instruction = Instruction(opcode, shape, operands, attrs, name, annotations)
+            written.operands = self.operands(block)
+        written.given = self.attributes() if name else {}
+        block.instructions += self.built(written)
+        return block.instructions[-1]
+
+    def built(self, written: _Written) -> list[Instruction]:
+        """What we do not understand becomes an `UNKNOWN` op, which can be printed but not run."""
         try:
+            instruction = self.declared(written)
+        except _NotUnderstoodError as problem:
+            return [self.unknown(written, str(problem))]
+        try:
+            if written.shape is None:
+                return [self.with_inferred_shape(instruction)]
             verify_instruction(instruction)
         except InvalidHloError as error:
-            return unwritten + (legacy.modernize(instruction) or self.fail(str(error), written.start(1)))
-        return [*unwritten, instruction]
+            # XLA has more forms of these than we have rules for.
+            if OPS[instruction.opcode].family in (Family.COMPOSITE, Family.COLLECTIVE):
+                return [self.unknown(written, str(error))]
+            return legacy.modernize(instruction) or self.fail(str(error), written.at)
+        return [instruction]
 
-    def annotations(self, op: Op, given: dict[str, tuple[str, int]]) -> tuple[tuple[str, str], ...]:
-        # These only order instructions, and would dangle as soon as one is removed.
-        given.pop("control-predecessors", None)
-        for key, (_, at) in given.items():
-            if key not in _ANNOTATIONS and op.family is not Family.OPAQUE:
-                self.fail(f"{op.name}: has no attribute {key}", at)
-        return tuple((key, text) for key, (text, _) in given.items())
+    def with_inferred_shape(self, i: Instruction) -> Instruction:
+        if i.opcode in _NEEDING_SHAPES or OPS[i.opcode].family is Family.OPAQUE:
+            raise InvalidHloError(f"{i.opcode}: needs its shape")
+        return replace(i, shape=infer_shape(i))
 
-    def attribute(self, attr: Attr, text: str, at: int) -> Any:
+    def declared(self, written: _Written) -> Instruction:
+        given = dict(written.given)
+        opcode, implied = legacy.RENAMED.get(written.opcode, (written.opcode, {}))
+        opcode = legacy.read_order(opcode, given, written.operands)
+        if opcode not in OPS and (stage := _ASYNCHRONOUS.fullmatch(opcode)):
+            opcode = f"async-{stage[2]}"
+            implied = {"calls": self.wrapped(written, stage[1], given)} if stage[2] == "start" else {}
+        if opcode not in OPS or opcode == UNKNOWN:
+            raise _NotUnderstoodError(opcode[:60])
+        if opcode == "broadcast" and [x.dims for x in written.operands] == [()]:
+            given.setdefault("dimensions", ("{}", written.at))
+        op, shape = OPS[opcode], written.shape or Shape(OPAQUE)
+        if self.saw_unsupported_type and opcode != "parameter":
+            for leaf in (leaf for s in (shape, *(x.shape for x in written.operands)) for leaf in s.leaves()):
+                if leaf.type.name in UNSUPPORTED_TYPES:
+                    raise _NotUnderstoodError(f"{opcode} on {leaf.type}")
+        # An attribute that we do not know may change the result, and may be a misspelling.
+        if op.family is not Family.OPAQUE and op.family is not Family.SOURCE:
+            for key in given:
+                if key not in op.attrs and key not in _ANNOTATIONS:
+                    raise _NotUnderstoodError(f"{written.opcode} with the attribute {key[:60]}")
+        attrs = self.read_attrs(op, {**written.attrs, **implied}, given, written.at)
+        return Instruction(opcode, shape, written.operands, attrs, written.name, _annotations(given))
+
+    def unknown(self, written: _Written, problem: str) -> Instruction:
+        if written.shape is None:
+            self.fail(f"cannot infer the shape of {problem}", written.at)
+        given, notes = dict(written.given), {**written.attrs, "opcode": written.opcode, "problem": problem}
+        attrs = self.read_attrs(OPS[UNKNOWN], notes, given, written.at)
+        return Instruction(UNKNOWN, written.shape, written.operands, attrs, written.name, _annotations(given))
+
+    def wrapped(self, start: _Written, opcode: str, given: _Given) -> Computation:
+        """`negate-start` is short for an `async-start` that calls a computation of one negate.
+
+        This takes the attributes that belong to the wrapped op out of `given`.
+        """
+        if start.shape is None or len(start.shape.elements) < 2:
+            raise _NotUnderstoodError(start.opcode[:60])
+        parameters = tuple(b.parameter(k, x.shape) for k, x in enumerate(start.operands))
+        own = {key: given.pop(key) for key in list(given) if key not in _OF_THE_START}
+        body = self.built(_Written("", start.shape.elements[1], opcode, start.at, parameters, own))
+        return self.finished(Computation("async_wrapped", (*parameters, *body), body[-1]), start.at)
+
+    def read_attrs(self, op: Op, attrs: dict[str, Any], given: _Given, at: int) -> dict[str, Any]:
+        """Completes `attrs`, in the declared order, and takes what it reads out of `given`."""
+        complete = {}
+        for attr in op.attrs.values():
+            if attr.name in attrs:
+                complete[attr.name] = attrs[attr.name]
+            elif attr.name in given and attr.codec is not attributes.UNWRITTEN:
+                complete[attr.name] = self.attribute(op, attr, *given.pop(attr.name))
+            elif attr.default is REQUIRED:
+                self.fail(f"{op.name}: needs the attribute {attr.name}", at)
+            else:
+                complete[attr.name] = attr.default
+        return complete
+
+    def attribute(self, op: Op, attr: Attr, text: str, at: int) -> Any:
+        if attr.codec is attributes.COMPUTATION or attr.codec is attributes.COMPUTATIONS:
+            resume, self.position = self.position, at
+            value = self.callee() if attr.codec is attributes.COMPUTATION else self.callees()
+            self.position = resume
+            return value
         try:
-            value = attr.codec.read(text)
-            if attr.codec is attributes.COMPUTATION:
-                return self.computations[value]
-            if attr.codec is attributes.COMPUTATIONS:
-                return tuple(self.computations[name] for name in value)
+            return attr.codec.read(text)
+        except attributes.UnknownChoiceError:
+            raise _NotUnderstoodError(f"{op.name} with {attr.name}={text[:60]}") from None
         except ValueError:
             self.fail(f"{attr.name} must be {attr.codec.expected}, found {text[:60]!r}", at)
-        except KeyError as missing:
-            self.fail(f"computation {missing.args[0][:60]} is not defined before this use", at)
-        return value
 
-    def operands(
-        self, scope: dict[str, Instruction], unwritten: list[Instruction]
-    ) -> tuple[Instruction, ...]:
+    def callee(self) -> Computation:
+        """A computation's name, or its body written in place."""
+        start = self.after_space(self.position)
+        if self.text.startswith("{", start):
+            if start not in self.in_place:  # an instruction that we do not understand is read twice
+                with self.nested():
+                    self.in_place[start] = self.body("computation", start), self.position
+            computation, self.position = self.in_place[start]
+            return computation
+        name = self.need(_OPERAND, "a computation's name")[1]
+        if name not in self.computations:
+            self.fail(f"computation {name[:60]} is not defined before this use", start)
+        return self.computations[name]
+
+    def callees(self) -> tuple[Computation, ...]:
+        self.need_word("{")
+        found: list[Computation] = []
+        while not self.skip("}"):
+            if found:
+                self.need_word(",")
+            found.append(self.callee())
+        return tuple(found)
+
+    def operands(self, block: _Block) -> tuple[Instruction, ...]:
         start = self.position
         if bare := self.take(_BARE_OPERANDS):
             try:
-                return tuple([scope[name.strip().lstrip("%")] for name in bare[1].split(",")])
+                return tuple([block.named[name.strip().lstrip("%")] for name in bare[1].split(",")])
             except KeyError:
                 self.position = start  # the general loop finds the place, or that there are none
         found: list[Instruction] = []
         while not self.skip(")"):
             if found and not self.skip(","):
                 self.expected("',' or ')'")
-            shape = self.shape() if self.sees_shape() else None
-            name = self.need(_OPERAND, "an operand's name")
-            if name[1] not in scope:
-                self.fail(f"{name[1][:60]} is not defined before this use", name.start())
-            found.append(self.element(name[1], scope, unwritten))
-            if shape not in (None, found[-1].shape):
-                self.fail(f"{name[1]} is {found[-1].shape}, not {shape}", name.start())
+            found.append(self.operand(block))
         return tuple(found)
 
-    def element(self, name: str, scope: dict[str, Instruction], unwritten: list[Instruction]) -> Instruction:
-        """Newer dumps write `t#1` for a get-tuple-element, which is then added to `unwritten`."""
+    def operand(self, block: _Block) -> Instruction:
+        """A name, or a whole instruction as in `negate(add(x, y))`. Either may follow its shape."""
+        start = self.position
+        shape = self.shape() if self.sees_shape() else None
+        if self.sees(_OPCODE):
+            self.position = start
+            with self.nested():
+                return self.instruction("", block)
+        name = self.need(_OPERAND, "an operand's name")
+        if name[1] not in block.named:
+            self.fail(f"{name[1][:60]} is not defined before this use", name.start())
+        operand = self.element(name[1], block)
+        if shape not in (None, operand.shape):
+            self.fail(f"{name[1]} is {operand.shape}, not {shape}", name.start())
+        return operand
+
+    def element(self, name: str, block: _Block) -> Instruction:
+        """Newer dumps write `t#1` for a get-tuple-element, which is then added to the block."""
+        scope = block.named
         while index := self.take(_INDEX):
             whole, number, name = scope[name], int(index[1]), name + index[0]
             if number >= len(whole.shape.elements):
@@ -189,7 +335,7 @@ class _Parser(Scanner):
             if name not in scope:
                 shape = whole.shape.elements[number]
                 scope[name] = Instruction("get-tuple-element", shape, (whole,), {"index": number})
-                unwritten.append(scope[name])
+                block.instructions.append(scope[name])
         return scope[name]
 
     def literal(self, shape: Shape) -> Any:
@@ -199,6 +345,8 @@ class _Parser(Scanner):
         else:
             self.position -= 1
             text = self.bracketed()[1:-1]
+        if any(leaf.type.name in UNSUPPORTED_TYPES for leaf in shape.leaves()):
+            return text
         if _ELIDED.match(text):
             return None
         try:

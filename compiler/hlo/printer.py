@@ -1,13 +1,15 @@
 """Modules as text that both our parser and XLA's accept."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, TypeVar
 
 from compiler.hlo import attributes
 from compiler.hlo.ir import Computation, Instruction, Module
 from compiler.hlo.literal import write_array
 from compiler.hlo.ops import OPS
+from compiler.hlo.ops.opaque import UNKNOWN
+from compiler.hlo.scanner import NAME
 
 # Words that XLA's lexer takes for a keyword, a type or a number.
 _RESERVED = re.compile(
@@ -44,12 +46,20 @@ def _literal(value: Any) -> str:
 
 
 def print_instruction(
-    i: Instruction, names: Mapping[Instruction, str], callees: Mapping[Computation, str]
+    i: Instruction,
+    names: Mapping[Instruction, str],
+    callees: Mapping[Computation, str],
+    earlier: Mapping[str, str] | None = None,
 ) -> str:
+    """`earlier` has the name that was printed for each earlier instruction, by its own name."""
     inside = ", ".join(names[operand] for operand in i.operands)
-    tail = ""
+    opcode, tail = "compare" if i.opcode == "weak-compare" else i.opcode, ""
+    if i.opcode == UNKNOWN:
+        opcode, inside = i.attrs["opcode"], inside or i.attrs["literal"]
     for attr in OPS[i.opcode].attrs.values():
         value = i.attrs[attr.name]
+        if attr.codec is attributes.UNWRITTEN:
+            continue
         if attr.codec is attributes.INLINE:
             inside = _literal(value) if i.opcode == "constant" else str(value)
         elif value != attr.default or (i.opcode, attr.name) == ("topk", "largest"):
@@ -58,12 +68,31 @@ def print_instruction(
             elif attr.codec is attributes.COMPUTATIONS:
                 value = [callees[callee] for callee in value]
             tail += f", {attr.name}={attr.codec.write(value)}"
-    tail += "".join(f", {key}={text}" for key, text in i.annotations)
-    return f"{names[i]} = {i.shape.text()} {i.opcode}({inside}){tail}"
+    tail += "".join(f", {key}={text}" for key, text in _annotations(i, earlier or {}))
+    return f"{names[i]} = {i.shape.text()} {opcode}({inside}){tail}"
+
+
+def _annotations(i: Instruction, earlier: Mapping[str, str]) -> Iterator[tuple[str, str]]:
+    """`control-predecessors` holds names. Those that a rewrite has removed or moved later are left out."""
+    for key, text in i.annotations:
+        if key != "control-predecessors":
+            yield key, text
+        elif known := [earlier[name] for name in re.findall(NAME, text) if name in earlier]:
+            yield key, "{" + ", ".join(known) + "}"
+
+
+def _execution_threads(module: Module) -> dict[Computation, str]:
+    """XLA wants what an asynchronous op calls to name the same thread as that op."""
+    threads: dict[Computation, str] = {}
+    for i in module.all_instructions():
+        if i.opcode == "async-start" and (thread := dict(i.annotations).get("async_execution_thread")):
+            for callee in (i.attrs["calls"], *i.attrs["calls"].callees):
+                threads.setdefault(callee, thread)
+    return threads
 
 
 def print_module(module: Module) -> str:
-    callees = unique_names(module.computations)
+    callees, threads = unique_names(module.computations), _execution_threads(module)
     header = "".join(f", {key}={text}" for key, text in module.annotations)
     name = f"{module.name}_" if _RESERVED.match(module.name) else module.name
     blocks = [f"HloModule {name}{header}"]
@@ -71,9 +100,13 @@ def print_module(module: Module) -> str:
         blocks.append(module.stack_frames)
     for computation in module.computations:
         names = unique_names(computation.instructions)
-        lines = [f"{'ENTRY ' * (computation is module.entry)}{callees[computation]} {{"]
+        entry = "ENTRY " if computation is module.entry else ""
+        lines = [f"{entry}{callees[computation]} {{"]
+        earlier: dict[str, str] = {}
         for i in computation.instructions:
-            root = "ROOT " * (i is computation.root)
-            lines.append(f"  {root}{print_instruction(i, names, callees)}")
-        blocks.append("\n".join([*lines, "}"]))
+            root = "ROOT " if i is computation.root else ""
+            lines.append(f"  {root}{print_instruction(i, names, callees, earlier)}")
+            earlier[i.name] = names[i]
+        thread = f", execution_thread={threads[computation]}" if computation in threads else ""
+        blocks.append("\n".join([*lines, "}" + thread]))
     return "\n\n".join(blocks) + "\n"

@@ -4,10 +4,21 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
+from compiler.errors import InvalidHloError
 from compiler.hlo.ir import Computation, Instruction, Module
+from compiler.hlo.verifier import infer_shape
 
 # Sees an instruction whose operands are already rewritten. Gives its replacement, or None.
 Rule = Callable[[Instruction], Instruction | None]
+
+
+def _with_inferred_bounds(i: Instruction) -> Instruction:
+    """New operands may change which dimensions are dynamic."""
+    try:
+        shape = infer_shape(i)
+    except InvalidHloError:  # verifying the module will report it
+        return i
+    return i if str(shape) == str(i.shape) or shape != i.shape else replace(i, shape=shape)
 
 
 def rewrite(computation: Computation, rule: Rule) -> Computation:
@@ -19,6 +30,8 @@ def rewrite(computation: Computation, rule: Rule) -> Computation:
     changed = False
     for old in computation.instructions:
         current = old.with_operands([new[operand] for operand in old.operands]) if changed else old
+        if current is not old and computation.is_dynamic:
+            current = _with_inferred_bounds(current)
         replacement = rule(current) or current
         if replacement is not current and old.name and not replacement.name:
             replacement = replace(replacement, name=old.name)

@@ -6,7 +6,7 @@ from typing import NoReturn
 from compiler.errors import InvalidHloError, LimitError, UnsupportedError, UserError
 from compiler.hlo import limits
 from compiler.hlo.shape import Shape
-from compiler.hlo.types import BUFFER, OPAQUE, TOKEN, TUPLE, TYPES
+from compiler.hlo.types import BUFFER, OPAQUE, TOKEN, TUPLE, TYPES, UNSUPPORTED_TYPES
 
 STRING = r'"(?:[^"\\\n]++|\\.)*+"'
 NAME = r"%?([A-Za-z_0-9][\w.\-]*+)"
@@ -16,9 +16,12 @@ _ARRAY = re.compile(r"\s*+(([a-z]\w*+)\[([^\[\]]*+)\](?:\{([\d, ]*+)(:[^{}]*+)?\
 _TUPLE = re.compile(r"\s*+(b?)\(")
 _KEY = re.compile(r"\s*+,\s*+([\w\-]++)\s*+=\s*+")
 _FLAT_VALUE = re.compile(rf'{STRING}|\{{(?:[^{{}}"]++|{STRING})*+\}}|[^\s,{{}}"\[(]++(?![\[({{])')
+_MESH_GROUPS = re.compile(
+    r"(?:\w*mesh|single_device)\[[^\]\n]*+\](?:,\s*+device_ids=[^{\n]*+)?[ \t]*+\{[^{}\n]*+\}"
+)
 _BRACKET = re.compile(rf"{STRING}|[{{}}()\[\]]")
 _WORD = re.compile(r'[^\s,{}()\[\]"]*+')
-_ELEMENT_TYPES = {**TYPES, "token": TOKEN, "opaque": OPAQUE}
+_ELEMENT_TYPES = {**TYPES, **UNSUPPORTED_TYPES, "token": TOKEN, "opaque": OPAQUE}
 
 
 def _blank_comment(match: re.Match[str]) -> str:
@@ -32,6 +35,7 @@ class Scanner:
         self.source = source
         self.first_line = first_line
         self.position = 0
+        self.saw_unsupported_type = False
         self._shapes: dict[str, Shape] = {}
 
     def fail(self, message: str, at: int | None = None, error: type[UserError] = InvalidHloError) -> NoReturn:
@@ -96,15 +100,17 @@ class Scanner:
         at = match.start()
         if name not in _ELEMENT_TYPES:
             self.fail(f"unknown element type {name[:40]!r}", at)
-        if "<=" in sizes or "?" in sizes:
-            self.fail("dynamic dimensions are not supported", at, UnsupportedError)
-        dims = self._naturals(sizes, at)
+        if "?" in sizes:
+            self.fail("a dynamic dimension needs a bound, as in f32[<=8]", at, UnsupportedError)
+        dims = self._naturals(sizes.replace("<=", ""), at)
+        dynamic = tuple(axis for axis, size in enumerate(sizes.split(",")) if "<=" in size)
+        self.saw_unsupported_type |= name in UNSUPPORTED_TYPES
         if len(dims) > limits.RANK:
             self.fail(f"rank {len(dims)} is past the limit of {limits.RANK}", at, LimitError)
         layout = None if order is None else self._naturals(order, at)
         if layout is not None and sorted(layout) != list(range(len(dims))):
             self.fail(f"the layout {{{order}}} must list each of {len(dims)} dimensions once", at)
-        return Shape(_ELEMENT_TYPES[name], dims, (), layout, details or "")
+        return Shape(_ELEMENT_TYPES[name], dims, (), layout, details or "", dynamic)
 
     def _naturals(self, text: str, at: int) -> tuple[int, ...]:
         words = [word.strip() for word in text.split(",")] if text.strip() else []
@@ -127,7 +133,10 @@ class Scanner:
         found: dict[str, tuple[str, int]] = {}
         while key := self.take(_KEY):
             start = self.position
-            if not self.take(_FLAT_VALUE):
+            if key[1] == "literal" and self.sees_shape():  # such as s32[2] {1, 2}
+                self.shape()
+                self.position = self.after_space(self.position)
+            if not (self.take(_MESH_GROUPS) or self.take(_FLAT_VALUE)):
                 # Such as {{0,1},{2,3}} or [2,2]<=[4]: words and brackets with no space between.
                 while self.take(_WORD) and self.text.startswith(tuple("{(["), self.position):
                     self.bracketed()

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from compiler.hlo.types import BUFFER, TUPLE, ElementType, Kind
@@ -12,13 +12,17 @@ Dims = tuple[int, ...]
 
 @dataclass(frozen=True, slots=True)
 class Shape:
-    """Shapes are equal whatever their layouts: a layout changes no value, except in `bitcast`."""
+    """Shapes are equal whatever their layouts, and whichever of their sizes are only bounds.
+
+    A layout changes no value, except in `bitcast`.
+    """
 
     type: ElementType
     dims: Dims = ()
     elements: tuple["Shape", ...] = ()
     layout: Dims | None = field(default=None, compare=False)  # minor to major
     layout_details: str = field(default="", compare=False)  # tiles and memory space, as written
+    dynamic: Dims = field(default=(), compare=False)  # the axes whose size is only an upper bound
 
     @property
     def is_tuple(self) -> bool:
@@ -27,6 +31,10 @@ class Shape:
     @property
     def is_array(self) -> bool:
         return self.type.kind is not Kind.OTHER
+
+    @property
+    def is_dynamic(self) -> bool:
+        return any(element.is_dynamic for element in self.elements) if self.elements else bool(self.dynamic)
 
     @property
     def rank(self) -> int:
@@ -52,6 +60,9 @@ class Shape:
     def with_dims(self, dims: Iterable[int]) -> "Shape":
         return Shape(self.type, tuple(dims))
 
+    def with_dynamic(self, axes: Iterable[int]) -> "Shape":
+        return replace(self, dynamic=tuple(sorted(axes)))
+
     def leaves(self) -> list["Shape"]:
         """The arrays in this shape, depth first."""
         if self.type is not TUPLE:
@@ -68,7 +79,8 @@ class Shape:
         if self.type is TUPLE or self.type is BUFFER:
             inner = ", ".join(element.text(layouts) for element in self.elements)
             return f"({inner})" if self.type is TUPLE else f"b({inner})"
-        text = f"{self.type.name}[{','.join(map(str, self.dims))}]"
+        sizes = [f"<={size}" if axis in self.dynamic else str(size) for axis, size in enumerate(self.dims)]
+        text = f"{self.type.name}[{','.join(sizes)}]"
         if layouts and self.layout is not None and (self.layout or self.layout_details):
             text += f"{{{','.join(map(str, self.layout))}{self.layout_details}}}"
         return text

@@ -109,9 +109,14 @@ def _declare() -> dict[str, ElementType]:
 
 
 TYPES = _declare()
-TUPLE, TOKEN, OPAQUE, BUFFER = _OTHERS = tuple(
-    ElementType(name, Kind.OTHER, 0, np.dtype("V0")) for name in ("tuple", "token", "opaque", "b")
-)
+# XLA's element types that are parsed and printed, but have no values here.
+_UNSUPPORTED = ("s1", "u1", "f6e2m3fn", "f6e3m2fn", "f8e5m3fnu")
+_OTHERS = {
+    name: ElementType(name, Kind.OTHER, 0, np.dtype("V0"))
+    for name in ("tuple", "token", "opaque", "b", *_UNSUPPORTED)
+}
+TUPLE, TOKEN, OPAQUE, BUFFER = (_OTHERS[name] for name in ("tuple", "token", "opaque", "b"))
+UNSUPPORTED_TYPES = {name: _OTHERS[name] for name in _UNSUPPORTED}
 PRED, S8, U8, S16, U16 = (TYPES[name] for name in ("pred", "s8", "u8", "s16", "u16"))
 S32, U32, S64, U64 = (TYPES[name] for name in ("s32", "u32", "s64", "u64"))
 F16, BF16, F32, F64 = (TYPES[name] for name in ("f16", "bf16", "f32", "f64"))
@@ -120,7 +125,7 @@ _BY_DTYPE = {type_.dtype: type_ for type_ in TYPES.values()}
 
 
 def _named(name: str) -> ElementType:
-    return TYPES.get(name) or next(other for other in _OTHERS if other.name == name)
+    return TYPES.get(name) or _OTHERS[name]
 
 
 def type_of(array: Array) -> ElementType:

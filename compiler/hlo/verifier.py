@@ -1,10 +1,19 @@
 """Checks that a module obeys the shape rules, and that it can be run within the limits."""
 
+from collections.abc import Callable
+
 from compiler.errors import InvalidHloError, LimitError, UnsupportedError
 from compiler.hlo import limits
 from compiler.hlo.ir import Computation, Instruction, Module
 from compiler.hlo.ops import OPS, Family
+from compiler.hlo.ops.asynchronous import synchronous
+from compiler.hlo.ops.calls import call_target, is_known_call
+from compiler.hlo.ops.dynamic import takes_its_sizes, with_dynamic_axes
+from compiler.hlo.ops.opaque import UNKNOWN
 from compiler.hlo.shape import Shape
+
+_TAKING_TUPLES = (Family.CONTROL, Family.COMPOSITE, Family.OPAQUE)
+_MAY_LACK_MEANING = (Family.COMPOSITE, Family.COLLECTIVE, Family.OPAQUE)
 
 
 def infer_shape(instruction: Instruction) -> Shape:
@@ -12,13 +21,17 @@ def infer_shape(instruction: Instruction) -> Shape:
     try:
         if op.arity is not None and len(operands) != op.arity:
             raise InvalidHloError(f"needs {op.arity} operands, got {len(operands)}")
-        if operands and op.family is not Family.CONTROL and op.family is not Family.OPAQUE:
+        if operands and op.family not in _TAKING_TUPLES:
             for operand in operands:
                 if not operand.shape.is_array:
                     raise InvalidHloError(f"operands must be arrays, got {operand.shape}")
             if operands[0].type.kind not in op.kinds:
                 raise InvalidHloError(f"is not defined on {operands[0].type}")
-        return op.rule(instruction)
+        shape = op.rule(instruction)
+        is_dynamic = any(operand.shape.dynamic for operand in operands)
+        return (
+            with_dynamic_axes(instruction, shape) if is_dynamic and op.family is not Family.OPAQUE else shape
+        )
     except InvalidHloError as error:
         raise InvalidHloError(f"{op.name}: {error}") from None
 
@@ -49,30 +62,70 @@ def verify(module: Module, verified: set[Instruction] | None = None) -> None:
                 verified.add(instruction)
 
 
-def require_runnable(module: Module) -> None:
-    """Name what keeps a valid module from being interpreted or compiled."""
+def _dynamic_problem(i: Instruction) -> str | None:
+    """Run-time sizes are followed along the marks in the shapes, so those must all agree."""
+    if i.opcode == "parameter":
+        return None
+    if not takes_its_sizes(i):
+        return f"{i.opcode} along a dynamic dimension"
+    pairs = [(i.shape, infer_shape(i))] if i.operands else [(i.shape, i.shape.with_dynamic(()))]
+    if i.opcode == "while":
+        pairs += [(i.shape, x.shape) for c in i.called() for x in (*c.parameters, *i.operands)]
+    elif i.opcode == "conditional":
+        for branch, operand in zip(i.called(), i.operands[1:], strict=True):
+            pairs += [(operand.shape, branch.parameters[0].shape), (i.shape, branch.root.shape)]
+    elif i.opcode in ("call", "fusion"):
+        pairs += [(x.shape, p.shape) for x, p in zip(i.operands, i.called()[0].parameters, strict=True)]
+    elif i.opcode == "scan" and any(x.shape.is_dynamic for x in (i, *i.operands, i.called()[0].root)):
+        return "scan with a dynamic dimension"
+    differing = [f"{i.opcode} that has {one} for {other}" for one, other in pairs if str(one) != str(other)]
+    return differing[0] if differing else None
+
+
+def without_meaning(i: Instruction) -> str | None:
+    """What to call `i` in a message, if the interpreter has no rule for it."""
+    if i.opcode == UNKNOWN:
+        return str(i.attrs["problem"])
+    if i.opcode == "custom-call":
+        return None if is_known_call(i) else f'custom-call to "{call_target(i)}"'
+    family = OPS[i.opcode].family
+    if family is Family.COMPOSITE and i.opcode.endswith("-start"):
+        family = OPS[synchronous(i).opcode].family
+    return i.opcode if family in (Family.COLLECTIVE, Family.OPAQUE) else None
+
+
+def require_runnable(module: Module, provided: Callable[[Instruction], bool] = lambda _: False) -> None:
+    """Name what keeps a valid module from being interpreted.
+
+    The caller gives a meaning to the `provided` instructions, through `Interpreter.external`.
+    """
     lacking: dict[str, None] = {}
     inlined: dict[Computation, int] = {}
     total = 0
+    is_dynamic = any(computation.is_dynamic for computation in module.computations)
     for computation in module.computations:
         inlined[computation] = len(computation.instructions)
         for i in computation.instructions:
-            op = OPS[i.opcode]
+            family = OPS[i.opcode].family
             inlined[computation] += sum(inlined[callee] for callee in i.called())
-            if op.family is Family.OPAQUE:
-                target = dict(i.annotations).get("custom_call_target")
-                lacking[f"{i.opcode} to {target}" if target else i.opcode] = None
+            problem = without_meaning(i) if family in _MAY_LACK_MEANING and not provided(i) else None
+            if problem := problem or (_dynamic_problem(i) if is_dynamic else None):
+                lacking[problem] = None
             elif i.opcode == "constant" and i.attrs["literal"] is None:
                 raise UnsupportedError(
                     f"the dump left out the values of constant {i.name} ({{...}}); "
                     "dump again with --xla_dump_large_constants, or make it a parameter"
                 )
-            elif op.family is not Family.CONTROL:
+            elif family is not Family.CONTROL:
                 total += sum(_checked_bytes(i, leaf) for leaf in i.shape.leaves())
     if lacking:
         raise UnsupportedError(f"unsupported op: {', '.join(lacking)}")
     if not all(shape.is_array for shape in module.argument_shapes + module.result_shapes):
         raise UnsupportedError("unsupported type: arguments and results must be arrays or tuples")
+    if any(shape.dynamic for shape in module.argument_shapes):
+        raise UnsupportedError(
+            "an argument has a dynamic dimension; pass its size separately, and use set-dimension-size"
+        )
     if total > limits.TOTAL_BYTES:
         raise LimitError(f"the arrays take {total:,} bytes; the limit is {limits.TOTAL_BYTES:,}")
     if inlined[module.entry] > limits.INLINED_INSTRUCTIONS:

@@ -5,6 +5,7 @@ from contextlib import AbstractContextManager
 from typing import Any, Protocol
 
 from compiler.hlo.ir import Computation
+from compiler.hlo.shape import Shape
 from compiler.hlo.types import Array
 
 Value = Any  # an array with a leading batch axis, or a tuple of values
@@ -20,6 +21,8 @@ class Context(Protocol):
     def alike(self, *arrays: Array) -> Sequence[Array]: ...
 
     def decide(self, choice: Array) -> Array: ...
+
+    def anything(self, shape: Shape) -> Array: ...
 
     def on_rows(self, rows: Array, batch: int) -> AbstractContextManager[None]: ...
 

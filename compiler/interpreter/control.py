@@ -12,13 +12,13 @@ from compiler.hlo.types import Array
 from compiler.interpreter.context import Context, Value, one_or_tuple
 
 
-def _take(value: Value, rows: Array) -> Value:
+def take_rows(value: Value, rows: Array) -> Value:
     if type(value) is tuple:
-        return tuple(_take(part, rows) for part in value)
+        return tuple(take_rows(part, rows) for part in value)
     return value if len(value) == 1 else value[rows]
 
 
-def _reunite(context: Context, shape: Shape, parts: Sequence[tuple[Array, Value]]) -> Value:
+def reunite(context: Context, shape: Shape, parts: Sequence[tuple[Array, Value]]) -> Value:
     """One value from those of groups of rows."""
     if len(parts) == 1:
         return parts[0][1]
@@ -39,11 +39,11 @@ def _while(context: Context, i: Instruction, state: Value) -> Value:
         with context.on_rows(running, batch):
             going = context.decide(context.call(i.attrs["condition"], [state]))
         if going.any() and not going.all():
-            finished.append((running[~going], _take(state, ~going)))
-            running, state = running[going], _take(state, going)
+            finished.append((running[~going], take_rows(state, ~going)))
+            running, state = running[going], take_rows(state, going)
         with context.on_rows(running, batch):
             if not going.any() or not context.take_step():
-                return _reunite(context, i.shape, [*finished, (running, state)])
+                return reunite(context, i.shape, [*finished, (running, state)])
             state = context.call(i.attrs["body"], [state])
 
 
@@ -57,8 +57,8 @@ def _conditional(context: Context, i: Instruction, selector: Array, *operands: V
             return context.call(branch, [operands[number]])
         if len(rows):
             with context.on_rows(rows, len(taken)):
-                parts.append((rows, context.call(branch, [_take(operands[number], rows)])))
-    return _reunite(context, i.shape, parts)
+                parts.append((rows, context.call(branch, [take_rows(operands[number], rows)])))
+    return reunite(context, i.shape, parts)
 
 
 def _scan(context: Context, i: Instruction, *operands: Value) -> Value:

@@ -1,14 +1,14 @@
 """The meaning of each elementwise op."""
 
-import math
 from collections.abc import Callable
+from importlib import import_module
 from typing import Any
 
 import numpy as np
 
 from compiler.hlo.ir import Instruction
 from compiler.hlo.types import Array, ElementType, type_of
-from compiler.interpreter import conversion
+from compiler.interpreter import conversion, fused
 from compiler.interpreter.conversion import convert, widen
 
 Function = Callable[..., Any]
@@ -71,6 +71,7 @@ _INTEGER: dict[str, Function] = {
     "divide": _divide,
     "remainder": _remainder,
     "power": _power,
+    "mulhi": fused.mulhi,
     "shift-left": _shift(np.left_shift, signed=False),
     "shift-right-logical": _shift(np.right_shift, signed=False),
     "shift-right-arithmetic": _shift(np.right_shift, signed=True),
@@ -102,6 +103,7 @@ _FLOAT: dict[str, Function] = {
     **UFUNCS,
     "divide": np.divide,
     "remainder": np.fmod,
+    "fma": fused.fma,
     "sqrt": np.sqrt,
     "floor": np.floor,
     "ceil": np.ceil,
@@ -116,18 +118,19 @@ _FLOAT: dict[str, Function] = {
     "imag": np.zeros_like,
     "complex": make_complex,
 }
-_erf = np.frompyfunc(math.erf, 1, 1)
 
 # Evaluated in f64 and rounded.
 LIBRARY: dict[str, Function] = {
     "exponential": np.exp,
+    "exp2": np.exp2,
     "exponential-minus-one": np.expm1,
     "log": np.log,
+    "log2": np.log2,
     "log-plus-one": np.log1p,
     "logistic": lambda x: np.where(x.real < 0, np.exp(x) / (1 + np.exp(x)), 1 / (1 + np.exp(-x))),
     "rsqrt": lambda x: 1 / np.sqrt(x),
     "cbrt": np.cbrt,
-    "erf": lambda x: np.asarray(_erf(x), np.float64),
+    "erf": lambda x: import_module("scipy.special").erf(x),
     "sine": np.sin,
     "cosine": np.cos,
     "tan": np.tan,

@@ -189,4 +189,5 @@ RULES: dict[str, Callable[..., Any]] = {
     "get-tuple-element": lambda i, parts: parts[i.attrs["index"]],
     "copy": lambda _, x: x,
     "opt-barrier": lambda _, x: x,
+    "after-all": lambda *_: np.zeros(1, bool),  # a token has no value, so any will do
 }

@@ -1,5 +1,6 @@
 """Spells out division and library functions of complex numbers in f64 arithmetic on their parts."""
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -113,6 +114,32 @@ def _sign(z: Parts) -> Parts:
     return Parts(z.re / size, z.im / size).where(z.nonzero, 0)
 
 
+def _scaled(z: Parts, factor: float) -> Parts:
+    return Parts(z.re * factor, z.im * factor)
+
+
+# The inverse sines and cosines are Kahan's, from "Branch cuts for complex elementary functions".
+def _asin(z: Parts) -> Parts:
+    below, above = _sqrt(Parts(-z.re + 1, -z.im)), _sqrt(Parts(z.re + 1, z.im))
+    real = z.re.op("atan2", below.re * above.re - below.im * above.im)
+    return Parts(real, (below.re * above.im - below.im * above.re).op("asinh"))
+
+
+def _acos(z: Parts) -> Parts:
+    below, above = _sqrt(Parts(-z.re + 1, -z.im)), _sqrt(Parts(z.re + 1, z.im))
+    return Parts(below.re.op("atan2", above.re) * 2, (above.re * below.im - above.im * below.re).op("asinh"))
+
+
+def _acosh(z: Parts) -> Parts:
+    below, above = _sqrt(Parts(z.re - 1, z.im)), _sqrt(Parts(z.re + 1, z.im))
+    return Parts((below.re * above.re + below.im * above.im).op("asinh"), below.im.op("atan2", above.re) * 2)
+
+
+def _atanh(z: Parts) -> Parts:
+    above, below = _log1p(z), _log1p(_scaled(z, -1))
+    return _scaled(Parts(above.re - below.re, above.im - below.im), 0.5)
+
+
 EXPANSIONS: dict[str, Callable[..., Parts | Term]] = {
     "abs": _abs,
     "sign": _sign,
@@ -121,13 +148,22 @@ EXPANSIONS: dict[str, Callable[..., Parts | Term]] = {
     "rsqrt": lambda z: _reciprocal(_sqrt(z)),
     "exponential": _exp,
     "exponential-minus-one": _expm1,
+    "exp2": lambda z: _exp(_scaled(z, math.log(2))),
     "log": _log,
+    "log2": lambda z: _scaled(_log(z), 1 / math.log(2)),
     "log-plus-one": _log1p,
     "logistic": _logistic,
     "sine": lambda z: Parts(z.re.op("sine") * z.im.op("cosh"), z.re.op("cosine") * z.im.op("sinh")),
     "cosine": lambda z: Parts(z.re.op("cosine") * z.im.op("cosh"), -z.re.op("sine") * z.im.op("sinh")),
     "tan": _tan,
+    "sinh": lambda z: Parts(z.re.op("sinh") * z.im.op("cosine"), z.re.op("cosh") * z.im.op("sine")),
+    "cosh": lambda z: Parts(z.re.op("cosh") * z.im.op("cosine"), z.re.op("sinh") * z.im.op("sine")),
     "tanh": _tanh,
+    "asin": _asin,
+    "acos": _acos,
+    "asinh": lambda z: Parts(*reversed(_asin(Parts(z.im, z.re)))),
+    "acosh": _acosh,
+    "atanh": _atanh,
     "power": _power,
     "atan2": _atan2,
 }

@@ -1,9 +1,10 @@
-"""Spells out bitcast, topk and scan in simpler ops."""
+"""Spells out bitcast, topk, scan and mulhi in simpler ops."""
 
 from collections.abc import Sequence
 
 from compiler.hlo import builder as b
 from compiler.hlo.ir import Instruction, Module
+from compiler.hlo.releases import mulhi
 from compiler.hlo.rewrite import inline, rewrite_module
 from compiler.hlo.shape import Shape, inverse, pick
 from compiler.hlo.types import S32
@@ -64,7 +65,7 @@ def scan(i: Instruction) -> Instruction:
     return b.pack((b.counted_loop(S32, length, state, step) if length else state)[count:])
 
 
-EXPANSIONS = {"bitcast": bitcast, "topk": topk, "scan": scan}
+EXPANSIONS = {"bitcast": bitcast, "topk": topk, "scan": scan, "mulhi": mulhi}
 
 
 def run(module: Module) -> Module:

@@ -14,6 +14,7 @@ from compiler.passes import (
     batchnorm_expander,
     call_inliner,
     complex_expander,
+    composite_expander,
     conditional_simplifier,
     constant_folding,
     convolution_canonicalization,
@@ -64,6 +65,7 @@ _BATCH_NORMS = [f"batch-norm-{kind}" for kind in ("inference", "training", "grad
 PIPELINE: Sequence[Pass | Sequence[Pass]] = [
     # First, because a bitcast means what it does by its operand's layout, which any pass may change.
     _required("op-expander", op_expander.run, op_expander.EXPANSIONS),
+    _required("composite-expander", composite_expander.run, composite_expander.OPCODES),
     _required("call-inliner", call_inliner.run, ["call", "fusion"]),
     _required("batchnorm-expander", batchnorm_expander.run, _BATCH_NORMS),
     _required("fft-expander", fft_expander.run, ["fft"]),
@@ -123,6 +125,7 @@ def stages(
     `after_pass` may alter that module first, which is how faults are planted.
     """
     require_runnable(module)
+    composite_expander.require_compilable(module)
     opcodes = _opcodes(module)
     verified: set[Instruction] = set(module.all_instructions())
     for stage in PIPELINE:

@@ -17,7 +17,7 @@ from compiler.toolchain.llvm import BadIrError, ToolCrashError
 from compiler.toolchain.options import Call, LlvmOptions
 from compiler.toolchain.tools import run_tool, start_tool
 
-_MESSAGE = struct.Struct("<qdd")
+_MESSAGE = struct.Struct("<qddd")
 _USUAL_ARITY = 32
 
 

@@ -14,7 +14,7 @@ _UNARY = """exp exp2 exp10 expm1 log log2 log10 log1p sin cos tan sinh cosh tanh
     acosh atanh cbrt erf sqrt floor ceil trunc round roundeven rint nearbyint"""
 LIBRARY = [
     (name + suffix, scalar, arity)
-    for names, arity in ((_UNARY, 1), ("pow atan2 fmod", 2))
+    for names, arity in ((_UNARY, 1), ("pow atan2 fmod", 2), ("fma", 3))
     for name in names.split()
     for suffix, scalar in (("", "double"), ("f", "float"))
 ]
@@ -65,8 +65,9 @@ def _stub(number: int, name: str, scalar: str, arity: int) -> str:
     return f"""
 define {scalar} @{name}({parameters}) #0 {{
   %x = {up} {scalar} %p0 to double
-  %y = {up} {scalar} %p{arity - 1} to double
-  %answer = call double @ask(i64 {number}, double %x, double %y)
+  %y = {up} {scalar} %p{min(1, arity - 1)} to double
+  %z = {up} {scalar} %p{arity - 1} to double
+  %answer = call double @ask(i64 {number}, double %x, double %y, double %z)
   %result = {down} double %answer to {scalar}
   ret {scalar} %result
 }}"""
@@ -143,11 +144,12 @@ exit:
 end:
   ret void
 }}
-define internal double @ask(i64 %number, double %x, double %y) #0 {{
+define internal double @ask(i64 %number, double %x, double %y, double %z) #0 {{
   store i64 %number, ptr @message
   store double %x, ptr getelementptr (i64, ptr @message, i64 1)
   store double %y, ptr getelementptr (i64, ptr @message, i64 2)
-  call void @transfer(i64 {write}, i64 1, ptr @message, i64 24)
+  store double %z, ptr getelementptr (i64, ptr @message, i64 3)
+  call void @transfer(i64 {write}, i64 1, ptr @message, i64 32)
   call void @transfer(i64 {read}, i64 0, ptr @message, i64 8)
   %answer = load double, ptr @message
   ret double %answer
@@ -178,7 +180,7 @@ run:
   br i1 %done, label %reply, label %run
 reply:
   store i64 0, ptr @message
-  call void @transfer(i64 {write}, i64 1, ptr @message, i64 24)
+  call void @transfer(i64 {write}, i64 1, ptr @message, i64 32)
   call void @transfer(i64 {write}, i64 1, ptr %frames, i64 %size)
   br label %request
 }}

@@ -68,7 +68,9 @@ EVEN = Profile(
         "gather": 3, "scatter": 3, "paired_scatter": 1, "reduce": 3, "paired_reduce": 1, "reduce_window": 3,
         "paired_window": 1, "cumulative": 1, "select_and_scatter": 2, "map": 1, "sort": 2, "topk": 1,
         "dot": 3, "convolution": 3, "fft": 2, "solve": 2, "batch_norm": 2, "loop": 2, "sweep": 0.5,
-        "conditional": 1.5, "call": 1.5, "scan": 1,
+        "conditional": 1.5, "call": 1.5, "scan": 1, "fma": 1.5, "mulhi": 1, "weak_compare": 0.5,
+        "stochastic_convert": 0.7, "random_bits": 0.3, "roll": 0.5, "dot_variant": 1, "asynchronous": 0.5,
+        "dynamic_dimension": 0,  # our own compiler does not take these
     },
     types={
         "pred s8 u8 s16 u16 s32 u32 s64 u64": 4, "f32": 12, "f64": 8, "f16 bf16": 4, "c64 c128": 5,

@@ -16,21 +16,24 @@ DIRECTIONS = ("EQ", "NE", "LT", "LE", "GT", "GE")
 @declare("popcnt count-leading-zeros", EACH, 1, kinds=Kind.INTEGER)
 @declare("floor ceil round-nearest-afz round-nearest-even", EACH, 1, kinds=Kind.FLOAT)
 @declare("sqrt", EACH, 1, kinds=Kind.INEXACT)
-@declare("exponential exponential-minus-one", EACH, 1, kinds=Kind.INEXACT, library=True)
-@declare("log log-plus-one logistic rsqrt", EACH, 1, kinds=Kind.INEXACT, library=True)
+@declare("exponential exp2 exponential-minus-one", EACH, 1, kinds=Kind.INEXACT, library=True)
+@declare("log log2 log-plus-one logistic rsqrt", EACH, 1, kinds=Kind.INEXACT, library=True)
 @declare("sine cosine tan tanh", EACH, 1, kinds=Kind.INEXACT, library=True)
-@declare("cbrt erf sinh cosh asin acos asinh acosh atanh", EACH, 1, kinds=Kind.FLOAT, library=True)
+@declare("sinh cosh asin acos asinh acosh atanh", EACH, 1, kinds=Kind.INEXACT, library=True)
+@declare("cbrt erf", EACH, 1, kinds=Kind.FLOAT, library=True)
 @declare("add multiply", EACH, 2)
 @declare("maximum minimum", EACH, 2, kinds=Kind.ORDERED)
 @declare("subtract divide", EACH, 2, kinds=Kind.NUMBER)
 @declare("remainder", EACH, 2, kinds=Kind.INTEGER | Kind.FLOAT)
 @declare("and or xor", EACH, 2, kinds=Kind.BITS)
-@declare("shift-left shift-right-logical shift-right-arithmetic", EACH, 2, kinds=Kind.INTEGER)
+@declare("shift-left shift-right-logical shift-right-arithmetic mulhi", EACH, 2, kinds=Kind.INTEGER)
 @declare("power", EACH, 2, kinds=Kind.NUMBER, library=True)
 @declare("atan2", EACH, 2, kinds=Kind.INEXACT, library=True)
+@declare("fma", EACH, 3, kinds=Kind.FLOAT)
 def _same(i: Instruction) -> Shape:
-    first, last = i.operands[0].shape, i.operands[-1].shape
-    require(first == last, "operands must have one shape, got {} and {}", first, last)
+    first = i.operands[0].shape
+    for other in i.operands[1:]:
+        require(first == other.shape, "operands must have one shape, got {} and {}", first, other.shape)
     return first
 
 

@@ -10,6 +10,11 @@ from compiler.hlo.types import C64, C128, F32, F64, ElementType, Kind, complex_t
 LINALG = Family.LINALG
 SIDES = ("lhs", "rhs")
 LOWER = Attr("lower", BOOL, False)
+DOT_DIMENSIONS = tuple(
+    Attr(f"{side}_{role}_dims", INTS, (), axes_of=k)
+    for k, side in enumerate(SIDES)
+    for role in ("batch", "contracting")
+)
 NORMALIZING = Attr("epsilon", FLOAT), Attr("feature_index", INT, axes_of=0)
 
 
@@ -36,16 +41,7 @@ def _product_type(i: Instruction) -> ElementType:
     return i.type if i.shape.is_array else i.operands[0].type
 
 
-@declare(
-    "dot",
-    LINALG,
-    2,
-    *(
-        Attr(f"{side}_{role}_dims", INTS, (), axes_of=k)
-        for k, side in enumerate(SIDES)
-        for role in ("batch", "contracting")
-    ),
-)
+@declare("dot", LINALG, 2, *DOT_DIMENSIONS)
 def _dot(i: Instruction) -> Shape:
     sizes = []
     for side, operand in enumerate(i.operands):

@@ -1,31 +1,32 @@
-"""XLA's ops that are parsed and printed, but not run. Their shapes are taken as written."""
+"""Ops whose shapes are taken as written. Of these, only the custom calls in `calls.py` can be run."""
 
-from compiler.hlo.attributes import COMPUTATION, COMPUTATIONS
+from compiler.hlo.attributes import COMPUTATION, COMPUTATIONS, UNWRITTEN
 from compiler.hlo.ir import Instruction
 from compiler.hlo.ops.table import Attr, Family, declare
 from compiler.hlo.shape import Shape
 
+# The opcode of an instruction with an op, an attribute or a type that we do not know.
+UNKNOWN = "unknown"
 _NAMES = """
-    custom-call
-    all-gather all-gather-start all-gather-done all-reduce all-reduce-start all-reduce-done
-    all-to-all ragged-all-to-all reduce-scatter collective-broadcast collective-permute
-    collective-permute-start collective-permute-done partition-id replica-id
-    rng rng-bit-generator rng-get-and-update-state stochastic-convert
-    infeed outfeed send send-done recv recv-done after-all add-dependency
-    async-start async-update async-done copy-start copy-done domain
-    dynamic-reshape get-dimension-size set-dimension-size ragged-dot scaled-dot mulhi
+    custom-call collective-reduce ragged-all-to-all rng rng-get-and-update-state
+    infeed outfeed send send-done recv recv-done
 """
-# XLA prints an asynchronous op as the wrapped op's name and a suffix.
-_WRAPPED = ("custom-call", "call", "fusion", "all-to-all", "reduce-scatter", "collective-broadcast")
+_ONE_CALLEE = "to_apply calls condition body select scatter true_computation false_computation"
+_CALLEES = (
+    *(Attr(name, COMPUTATION, None) for name in _ONE_CALLEE.split()),
+    *(Attr(name, COMPUTATIONS, ()) for name in ("called_computations", "branch_computations")),
+)
 
 
+@declare(_NAMES, Family.OPAQUE, None, *_CALLEES)
 @declare(
-    " ".join([_NAMES, *(f"{op}-{end}" for op in _WRAPPED for end in ("start", "update", "done"))]),
+    UNKNOWN,
     Family.OPAQUE,
     None,
-    Attr("to_apply", COMPUTATION, None),
-    Attr("calls", COMPUTATION, None),
-    Attr("called_computations", COMPUTATIONS, ()),
+    Attr("opcode", UNWRITTEN),  # as it was written
+    Attr("problem", UNWRITTEN),  # what we do not know about it
+    Attr("literal", UNWRITTEN, ""),  # a constant's text
+    *_CALLEES,
 )
 def _as_written(i: Instruction) -> Shape:
     return i.shape

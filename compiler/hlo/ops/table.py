@@ -27,7 +27,10 @@ class Family(Enum):
     REDUCTION = auto()  # applies a scalar computation
     LINALG = auto()
     CONTROL = auto()  # tuples, calls, loops and branches
-    OPAQUE = auto()  # parsed and printed, never run
+    DYNAMIC = auto()  # reads or sets the sizes of dynamic dimensions
+    COMPOSITE = auto()  # defined in terms of other ops
+    COLLECTIVE = auto()  # needs several devices
+    OPAQUE = auto()  # its shape is taken as written
 
 
 @dataclass(frozen=True)

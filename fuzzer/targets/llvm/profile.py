@@ -36,7 +36,7 @@ PROFILE = replace(
         "gather": 0.6, "scatter": 0.5, "reduce": 7, "paired_reduce": 1, "reduce_window": 0.8,
         "select_and_scatter": 0.1, "map": 0.1, "sort": 0.1, "topk": 0.05, "dot": 1.5, "convolution": 0.3,
         "fft": 0.02, "solve": 0.02, "batch_norm": 0.02, "loop": 1.2, "sweep": 1.5, "conditional": 0.3,
-        "call": 0.05, "scan": 0.4,
+        "call": 0.05, "scan": 0.4, "fma": 1.5, "mulhi": 0.5,
     },
     types={
         "pred": 2, "s8 u8": 8, "s16 u16": 7, "s32": 10, "u32 s64 u64": 7, "f32": 9, "f64": 5,

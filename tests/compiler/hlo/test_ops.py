@@ -2,6 +2,7 @@
 
 import pytest
 
+from compiler.hlo.definitions import DEFINITIONS
 from compiler.hlo.ops import OPS, Family
 from compiler.hlo.types import TYPES
 from compiler.interpreter.evaluator import CALLING_RULES, PLAIN_RULES
@@ -11,13 +12,23 @@ from fuzzer.targets.registry import open_target
 from fuzzer.targets.result import Verdict, judge
 from fuzzer.targets.trial import Trial
 
-RUNNABLE = sorted(op.name for op in OPS.values() if op.family is not Family.OPAQUE)
+RUNNABLE = {op.name for op in OPS.values() if op.family not in (Family.OPAQUE, Family.COLLECTIVE)}
+# test_current_hlo.py and interpreter/test_dynamic.py cover these, which compute nothing or are not for LLVM.
+NOT_GENERATED = {
+    *(op.name for op in OPS.values() if op.family is Family.DYNAMIC),
+    *(
+        f"{op}-{end}"
+        for op in ("all-gather", "all-reduce", "collective-permute")
+        for end in ("start", "done")
+    ),
+    *("after-all", "add-dependency", "domain"),
+}
 
 
 @pytest.fixture(scope="module")
 def first_with():
     """For each opcode and type, the first generated program that has it."""
-    found, wanted = {}, {*RUNNABLE, *TYPES}
+    found, wanted = {}, {*RUNNABLE, *TYPES} - NOT_GENERATED
     for seed in range(6000):
         program = generate(seed, EVERYTHING)
         for i in program.module.all_instructions():
@@ -29,8 +40,8 @@ def first_with():
 
 
 def test_every_op_and_type_is_generated_interpreted_and_compiled(first_with):
-    assert {*RUNNABLE, *TYPES} <= first_with.keys()
-    assert set(RUNNABLE) == {"parameter", *PLAIN_RULES, *CALLING_RULES}
+    assert {*RUNNABLE, *TYPES} - NOT_GENERATED <= first_with.keys()
+    assert {"parameter", *PLAIN_RULES, *CALLING_RULES, *DEFINITIONS} == RUNNABLE
     target = open_target("llvm")
     for name, program in first_with.items():
         trial = Trial(program.module, target.resolve({"passes_only": ("none",)}), program.expectation.inputs)

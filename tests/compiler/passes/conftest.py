@@ -13,7 +13,7 @@ from fuzzer.targets.trial import Ending, Trial
 @pytest.fixture(scope="session")
 def assert_compiles_right():
     """Runs the checked build, since the interpreter cannot see copies, layouts or order."""
-    target = LlvmTarget("llvm")
+    target = LlvmTarget()
 
     def check(module, expectation=None, **settings):
         expectation = expectation or expect(module, choose_inputs(module, 0), STRICT)
