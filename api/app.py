@@ -1,7 +1,6 @@
 """The application: the REST routes and the pages, behind the guard."""
 
 import os
-from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 
 from fastapi import FastAPI
@@ -9,23 +8,17 @@ from fastapi.staticfiles import StaticFiles
 
 from api import errors, pages, rest
 from api.guard import Guard, RateLimit
+from fuzzer import VERSION
 from fuzzer.campaign.listening import token_from_environment
 from fuzzer.store.store import Store
 
 UPLOADS_PER_MINUTE = 30
 
 
-def _version() -> str:
-    try:
-        return version("hlofuzz")
-    except PackageNotFoundError:  # run from a checkout
-        return "0"
-
-
 def create_app(store: Store, token: str = "", uploads_per_minute: int = UPLOADS_PER_MINUTE) -> FastAPI:
     app = FastAPI(
         title="hlofuzz",
-        version=_version(),
+        version=VERSION,
         description="Findings of a fuzzer for LLVM and XLA. If the server has a token, send it as a bearer.",
         docs_url=None,  # both load their scripts from another host
         redoc_url=None,

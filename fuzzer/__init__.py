@@ -1,1 +1,3 @@
 """The hunt: generate, check, confirm, reduce, blame, group, store."""
+
+VERSION = "0.2.0"

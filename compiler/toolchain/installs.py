@@ -38,13 +38,11 @@ def _output(*command: str | Path) -> str:
 
 
 def _own_library(folder: Path) -> str:
-    """Only if both tools load it: a folder may hold a stale library, or wrappers for tools."""
-    held = {path.resolve() for path in folder.glob("lib*/libLLVM*.so*")}
-    loaded = set()
-    for tool in ("opt", "llc") if held else ():
-        found = re.search(r"libLLVM[-.]\S* => (\S+)", _output("ldd", folder / "bin" / tool))
-        loaded.add(Path(found[1]).resolve() if found else None)
-    return str(loaded.pop()) if len(loaded) == 1 and loaded <= held else ""
+    """The libLLVM that both tools load, wherever it lies. The folder's own may be stale, or missing."""
+    listings = (_output("ldd", folder / "bin" / tool) for tool in ("opt", "llc"))
+    found = (re.search(r"libLLVM[-.]\S* => (/.*) \(0x", listing) for listing in listings)
+    loaded = {str(Path(match[1]).resolve()) if match else "" for match in found}
+    return loaded.pop() if len(loaded) == 1 else ""
 
 
 def inspect(folder: Path) -> Install:

@@ -9,8 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from compiler.errors import UserError
 from fuzzer.campaign.plan import share_out
-from fuzzer.store.codec import with_tuples
-from fuzzer.targets.settings import Values
+from fuzzer.targets.settings import Values, with_tuples
 from fuzzer.triage.failure import TargetConfig
 
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]

@@ -94,6 +94,7 @@ class Daemon:
             counts = {
                 "programs": stats.programs,
                 "checks": stats.checks,
+                "hidden": stats.hidden,
                 "cpu_seconds": round(stats.cpu_seconds),
             }
             _log.info("progress", extra=counts)

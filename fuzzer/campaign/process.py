@@ -19,7 +19,7 @@ from fuzzer.targets.sandbox.server import die_with_parent, receive, send
 _MEMORY = 8 << 30
 _LIFETIME_SECONDS = 3600  # then it is replaced, with whatever it and its sandboxes have leaked
 _SECRETS = ("FUZZ_DB", "FUZZ_TOKEN", "FUZZ_WEBHOOK", "PGPASSWORD")
-_START = "import sys; sys.path[:] = sys.argv[2:]; from fuzzer.campaign.process import serve; serve()"
+_START = "import sys; sys.path[:] = sys.argv[3:]; from fuzzer.campaign.process import serve; serve()"
 
 
 class WorkerError(Exception):
@@ -34,14 +34,15 @@ class WorkerProcess:
     def __init__(self) -> None:
         self.born = time.time()
         self._connection, theirs = socket.socketpair()
+        self._stop, their_stop = socket.socketpair()
         environment = {name: value for name, value in os.environ.items() if name not in _SECRETS}
-        with theirs:
+        with theirs, their_stop:
             # In a session of its own, so that a terminal's Ctrl-C reaches only the coordinator.
             self._process = subprocess.Popen(
-                [sys.executable, "-c", _START, str(theirs.fileno()), *sys.path],
+                [sys.executable, "-c", _START, str(theirs.fileno()), str(their_stop.fileno()), *sys.path],
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
-                pass_fds=[theirs.fileno()],
+                pass_fds=[theirs.fileno(), their_stop.fileno()],
                 env={"OPENBLAS_NUM_THREADS": "1", **environment},
                 start_new_session=True,
             )
@@ -65,8 +66,7 @@ class WorkerProcess:
         return value
 
     def ask_to_stop(self) -> None:
-        with suppress(OSError):
-            self._connection.shutdown(socket.SHUT_WR)
+        self._stop.close()
 
     def kill(self) -> None:
         self._process.kill()
@@ -75,6 +75,7 @@ class WorkerProcess:
         self.kill()
         self._process.wait()
         self._connection.close()
+        self._stop.close()
 
 
 class ProcessPerThread:
@@ -98,18 +99,14 @@ def serve() -> None:
     hard = resource.getrlimit(resource.RLIMIT_DATA)[1]
     resource.setrlimit(resource.RLIMIT_DATA, (_MEMORY if hard < 0 else min(_MEMORY, hard), hard))
 
-    def should_stop() -> bool:
-        """Nothing is sent during a task, so there is only something to read once the far end is shut."""
-        return bool(poller.poll(0))
-
-    poller = select.poll()
-    poller.register(connection, select.POLLIN)
+    stop = select.poll()  # nothing is ever sent on it, so it is ready only once the far end is closed
+    stop.register(int(sys.argv[2]), select.POLLIN)
     with suppress(EOFError, ConnectionError):
         while True:
             function, task = receive(connection)
             reply: tuple[Exception | None, Any]
             try:
-                reply = None, function(task, should_stop)
+                reply = None, function(task, lambda: bool(stop.poll(0)))
             except UserError as error:
                 reply = UserError(str(error)), None
             except OSError as error:

@@ -11,10 +11,12 @@ import time
 from collections import Counter, deque
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import FIRST_COMPLETED, Future, wait
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
+
+import psutil
 
 from compiler.errors import UserError
 from fuzzer.campaign import work
@@ -40,13 +42,25 @@ BATCH = 32
 # Up to this share of the CPU, even a failure that a known finding explains is reduced, in case it is
 # another bug after all.
 TRIAGE_SHARE = 0.1
-_LAST_REDUCTION_SECONDS = 20
+# After a hunt's budget: when its batches are cut short, and when its reductions are left for the next hunt.
+BATCH_GRACE, LAST_GRACE = 2, 7
+_HANG_SECONDS = 25  # the least time in which a hang can be confirmed
+_SLOW_SECONDS = 3  # a task that takes longer is named in the progress
 _UPLOAD_SECONDS = 600
 _STUDY_WEIGHT = 0.02  # studies can wait: only a server shows them, and it does them too
-_STOP_SECONDS = 5
 _BEAT_SECONDS, _TICK_SECONDS, _LONGEST_PAUSE = 5, 0.25, 30
 _HUNT = "hunt"
 _log = logging.getLogger("hlofuzz")
+
+
+def _cpu_seconds_of_workers() -> float:
+    """Of this machine's workers and sandboxes, with the tasks that are still under way."""
+    total = 0.0
+    for member in psutil.Process().children(recursive=True):
+        with suppress(psutil.Error):
+            times = member.cpu_times()
+            total += times.user + times.system + times.children_user + times.children_system
+    return total
 
 
 @dataclass(frozen=True)
@@ -66,6 +80,8 @@ class _Running:
     give_back: Callable[[str, int], None]  # takes the problem, and how many attempts it counts for
     job: int | None = None
     config: int | None = None
+    title: str = "a batch of programs"
+    started: float = field(default_factory=time.monotonic)
 
 
 class Scheduler:
@@ -73,6 +89,7 @@ class Scheduler:
         self.hunt, self.role, self.store, self.workers = hunt, role, store, workers
         self.builds: dict[str, str] = {}  # of the targets, where someone watches them
         self._deadline = time.time() + hunt.seconds
+        self._cpu_at_start = _cpu_seconds_of_workers() if hunt.cpu_seconds < math.inf else 0
         self._queues, self._configs = Shares[str]({Kind.STUDY: _STUDY_WEIGHT}), Shares(dict(role.shares))
         self._running: dict[Future[Any], _Running] = {}
         self._beaten = self._paused_until = -math.inf
@@ -100,10 +117,14 @@ class Scheduler:
 
     def _has_batch(self) -> bool:
         more = bool(self._gaps) or self._next_batch * BATCH < self.hunt.programs
-        return bool(self.hunt.configs) and more and self._seconds_left() > 0
+        return bool(self.hunt.configs) and more and self.seconds_left() > 0
 
-    def _seconds_left(self) -> float:
-        return min(self._deadline - time.time(), self.hunt.cpu_seconds - self.hunt.stats.cpu_seconds)
+    def seconds_left(self) -> float:
+        """Of the nearer budget. It is negative once that is spent."""
+        spent = self.hunt.stats.cpu_seconds
+        if self.hunt.cpu_seconds < math.inf:
+            spent = max(spent, _cpu_seconds_of_workers() - self._cpu_at_start)
+        return min(self._deadline - time.time(), self.hunt.cpu_seconds - spent)
 
     def _start_batch(self) -> None:
         hunt, configs = self.hunt, range(len(self.hunt.configs))
@@ -112,7 +133,9 @@ class Scheduler:
         config = self._configs.choose(configs) if self.role.shares else number % len(configs)
         count = int(min(BATCH, hunt.programs - number * BATCH))
         pieces = pieces_for(hunt.corpus, hunt.seed, number * BATCH)
-        batch = Batch(hunt.configs[config], hunt.seed, number * BATCH, count, self._deadline, pieces)
+        batch = Batch(
+            hunt.configs[config], hunt.seed, number * BATCH, count, self._deadline + BATCH_GRACE, pieces
+        )
         self._running[self.workers.submit(work.hunt, batch)] = _Running(
             _HUNT, partial(self._save_batch, number), partial(self._retry_batch, number), config=config
         )
@@ -129,16 +152,21 @@ class Scheduler:
             self._gaps.append(number)
         else:
             self._save_batch(number, BatchDone(Stats(), []))
+            self.hunt.errors += 1
             _log.error("a batch was skipped", extra={"seed": self.hunt.seed, "first": number * BATCH})
 
     def _triage(self, job: StoredJob) -> TriageTask:
-        stats, left = self.hunt.stats, self._seconds_left()
+        stats, left = self.hunt.stats, self.seconds_left()
         skips_known = (
             left <= 0
             or job.verdict == Verdict.TIMEOUT
             or stats.triage_seconds > TRIAGE_SHARE * stats.cpu_seconds
         )
-        seconds = min(max(left, 0) + _LAST_REDUCTION_SECONDS, REDUCTION_SECONDS)
+        seconds: float = REDUCTION_SECONDS
+        if job.verdict == Verdict.TIMEOUT:  # a hang is grouped by its pass alone, so it may stay unreduced
+            seconds = min(seconds, left - 2 * _HANG_SECONDS)
+        elif job.attempts:  # or hunts that are too short for it would never get past it
+            seconds = min(seconds, max(left, 0) + BATCH_GRACE)
         return TriageTask(
             failure_of(job), self.store.causes(job.spec, only_silenced=not skips_known), seconds
         )
@@ -153,7 +181,7 @@ class Scheduler:
     def _save_reduction(self, job: StoredJob, done: TriageDone) -> None:
         filed = self.store.finish_reduction(job.id, done, self.builds.get(job.spec, ""))
         self.hunt.stats.add(done.stats)
-        self.hunt.unrepeated += filed is None
+        self.hunt.unrepeated += filed is None and not done.stats.hidden
         self._note(filed)
 
     def _submit(self, job: StoredJob) -> tuple[Future[Any], Callable[[Any], None]]:
@@ -174,15 +202,17 @@ class Scheduler:
         self._running[self.workers.submit(function, task)] = _Running("unstored", save, lambda *_: None)
 
     def _start_one(self) -> bool:
-        waiting = self.store.waiting(self.campaign, self.role.job_filter)
+        job_filter = replace(self.role.job_filter, hangs=self.seconds_left() + LAST_GRACE > _HANG_SECONDS)
+        waiting = self.store.waiting(self.campaign, job_filter)
         may_hunt = waiting.get(Kind.REDUCE, 0) <= self.role.backlog and self._has_batch()
         if not (waiting or may_hunt):
             return False
         queue = self._queues.choose([*waiting, *[_HUNT] * may_hunt])
         if queue == _HUNT:
             self._start_batch()
-        elif job := self.store.claim(self.campaign, self.role.job_filter, queue):
+        elif job := self.store.claim(self.campaign, job_filter, queue):
             task = _Running(queue, lambda _: None, partial(self.store.give_back, job.id), job.id)
+            task.title = f"the triage of a {job.verdict}"
             with self._failing_alone(task):
                 future, task.save = self._submit(job)
                 self._running[future] = task
@@ -217,6 +247,7 @@ class Scheduler:
             attempts = ATTEMPTS  # it would only happen again, and someone is waiting for the answer
         if task.config is not None:  # or a target that fails at once would have every turn
             self._configs.charge(task.config, _LONGEST_PAUSE)
+        self.hunt.errors += task.job is not None and attempts > 0
         task.give_back(str(error).strip().rpartition("\n")[2], attempts)
         if not self.hunt.interrupted:
             _log.warning("a %s task failed: %s", task.queue, error, extra={"job": task.job})
@@ -245,22 +276,16 @@ class Scheduler:
             del self._running[future]
         return True
 
+    def slow_tasks(self) -> str:
+        ages = ((task.title, time.monotonic() - task.started) for task in self._running.values())
+        return ", ".join(f"{title} ({age:.0f} s)" for title, age in ages if age > _SLOW_SECONDS)
+
+    def cut_short(self) -> None:
+        """Counts an attempt against each reduction that is still under way."""
+        for task in self._running.values():
+            if task.job and time.monotonic() - task.started > LAST_GRACE:
+                task.give_back("no hunt was long enough to reduce it", 1)
+
     def leave(self) -> None:
         """Gives the jobs that are unfinished to whoever comes next."""
         self.store.leave(self.campaign)
-
-
-def run_hunt(
-    hunt: Hunt, store: Store, workers: Workers, report: Callable[[Hunt], None] = lambda _: None
-) -> None:
-    """What `fuzz run` does. The next hunt takes up the failures that are left unreduced."""
-    started = time.process_time()
-    role = Role("run", JobFilter([Kind.REDUCE], [config.target for config in hunt.configs]))
-    scheduler, give_up = Scheduler(hunt, role, store, workers), math.inf
-    while time.time() < give_up and scheduler.step():
-        if hunt.interrupted:
-            workers.stop()
-            give_up = min(give_up, time.time() + _STOP_SECONDS)
-        report(hunt)
-    scheduler.leave()
-    hunt.stats.own_seconds += time.process_time() - started

@@ -83,7 +83,7 @@ def recheck(target: Target, case: Case) -> Result:
     return confirm(target, result) if result.verdict.is_failure else result
 
 
-def passes_on(baseline: Target, failure: Result) -> bool:
-    """Whether another target gets a failing trial right, under settings as near as it takes."""
+def fails_on(baseline: Target, failure: Result) -> bool:
+    """Whether another target is seen to fail too, under settings as near as it takes."""
     trial = replace(failure.trial, settings=baseline.adapt(failure.trial.settings.record()))
-    return check(baseline, trial).verdict.is_pass
+    return check(baseline, trial).verdict.is_failure

@@ -6,7 +6,7 @@ from random import Random
 from compiler.errors import UserError
 from compiler.toolchain.archs import HOST
 from fuzzer.case.case import Case
-from fuzzer.check.sweep import Summary, check_case
+from fuzzer.check.sweep import Summary, check_case, explained
 from fuzzer.targets.registry import installed_specs, own_settings
 from fuzzer.targets.result import Result
 from fuzzer.targets.settings import Values
@@ -22,7 +22,7 @@ def search(target: Target, case: Case, pins: Values, baseline: Target | None = N
     matrix = [own, *target.matrix(pins)] if own else target.matrix(pins)
     for _ in range(min(_DRAWS, _SAMPLED_INSTRUCTIONS // case.module.instruction_count)):
         matrix += target.tailor(rng, pins, case.module, target.sample(rng, pins))
-    summary = check_case(target, case, matrix, baseline, stop_at_failure=True)
+    summary = explained(target, case, pins, check_case(target, case, matrix, baseline, stop_at_failure=True))
     if summary.worst.verdict.is_failure or not (case.inputs and case.inputs.arrays):
         return summary
     on_others = check_case(target, replace(case, inputs=None), matrix, baseline, stop_at_failure=True)
@@ -43,8 +43,9 @@ def find_failure(target: Target, case: Case, pins: Values, baseline: Target | No
     inputs = max(result.trial.inputs.count for result in summary.results)
     others = [f"--target {spec}" for spec in installed_specs() if spec != target.spec]
     others += [f"--arch {arch}" for arch in target.settings_type.CHOICES.get("arch", ()) if arch != HOST.name]
+    hidden = f"{summary.hidden} failures are hidden, since the baseline fails too.\n" if baseline else ""
     raise NotFailingError(
         f"it does not fail on {target.name} {target.version}: {worst.verdict} in {len(summary.results)} "
-        f"checks, on up to {inputs} inputs each.\n"
+        f"checks, on up to {inputs} inputs each.\n{hidden}"
         f"Other things to try here: {', '.join(others) or 'none'}. `fuzz targets` lists more."
     )

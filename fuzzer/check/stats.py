@@ -14,6 +14,7 @@ class Stats:
     programs: int = 0
     instructions: int = 0
     checks: int = 0
+    hidden: int = 0  # failures that the baseline has too
     own_seconds: float = 0.0  # CPU time in our own code, hunting
     target_seconds: float = 0.0  # and in the sandboxes
     triage_seconds: float = 0.0  # in both, confirming, blaming and reducing

@@ -8,22 +8,27 @@ from compiler.hlo.ir import Module
 from compiler.hlo.verifier import require_runnable
 from fuzzer.case.case import Case
 from fuzzer.case.inputs import Inputs
-from fuzzer.check.check import check, confirm, passes_on
+from fuzzer.check.check import check, confirm, fails_on
 from fuzzer.generate.inputs import choose_inputs
+from fuzzer.oracle.coverage import describe_unjudged, unjudged_in, where_precision_is_lost
 from fuzzer.oracle.freedoms import Freedoms
 from fuzzer.oracle.judge import Counts, Expectation, expect
-from fuzzer.targets.registry import own_settings
+from fuzzer.targets.registry import kind_of, own_settings
 from fuzzer.targets.result import Result, Verdict
-from fuzzer.targets.settings import Settings, Values
+from fuzzer.targets.settings import Settings, Values, describe
 from fuzzer.targets.target import Target
 from fuzzer.targets.trial import Trial
 
 _CHOSEN_STEPS = 3000  # inputs of our own choosing are dropped if loops run longer on them
 
 
-def settings_for(target: Target, case: Case, pins: Values, sweep: bool = False) -> list[Settings]:
-    own = None if sweep else own_settings(target, case, pins)
-    return [own] if own else target.matrix(pins)
+def earned(target: Target, result: Result, expectation: Expectation) -> Result:
+    """A pass on a user's file is a claim about all of it, as written. Anything less is inconclusive."""
+    if ignored := target.ignored(result.trial):
+        return result.inconclusive(why_ignored(ignored))
+    if unjudged := unjudged_in(result.trial.module, expectation):
+        return result.inconclusive(describe_unjudged(unjudged))
+    return result
 
 
 def check_each(
@@ -40,7 +45,8 @@ def check_each(
             found = expect(module, inputs, freedoms, steps)
             gave_up_early = not found.inputs.count and found.out_of_steps and steps < limits.LOOP_STEPS
             expectations[freedoms] = expect(module, inputs.take([0]), freedoms) if gave_up_early else found
-        yield check(target, Trial(module, settings, inputs), expectations[freedoms])
+        result = check(target, Trial(module, settings, inputs), expectations[freedoms])
+        yield earned(target, result, expectations[freedoms]) if result.verdict.is_pass else result
 
 
 @dataclass(frozen=True)
@@ -51,11 +57,21 @@ class Summary:
 
     @property
     def worst(self) -> Result:
-        return max(self.results, key=lambda result: list(Verdict).index(result.verdict))
+        """A pass stands only if the first settings, which are the case's own or the default, pass too,
+        and no failure was seen that could not be confirmed."""
+        worst = max(self.results, key=lambda result: list(Verdict).index(result.verdict))
+        if worst.verdict.is_failure:
+            return worst
+        unconfirmed = (result for result in self.results if not result.repeats.failed)
+        return next(unconfirmed, worst if self.results[0].verdict.is_pass else self.results[0])
 
     @property
     def counts(self) -> Counts:
-        return self.results[0].counts if not self.worst.verdict.is_failure else self.worst.counts
+        return self.worst.counts if self.worst.verdict.is_failure else self.results[0].counts
+
+    @property
+    def hidden(self) -> int:
+        return sum(result.hidden for result in self.results)
 
 
 def check_case(
@@ -69,10 +85,55 @@ def check_case(
     for result in check_each(target, case.module, case.inputs, matrix, case.seed or 0):
         if result.verdict.is_failure:
             result = confirm(target, result)
-        if result.verdict.is_failure and baseline and not passes_on(baseline, result):
-            detail = f"a {result.verdict}, but the baseline {baseline.name} does not get it right either"
-            result = replace(result, verdict=Verdict.AGREE, detail=detail, mismatch=None)
+        if result.verdict.is_failure and baseline and fails_on(baseline, result):
+            detail = f"A {result.verdict} is hidden, since the baseline {baseline.name} fails too."
+            result = replace(result, verdict=Verdict.AGREE, detail=detail, mismatch=None, hidden=True)
         results.append(result)
         if result.verdict is Verdict.TIMEOUT or (stop_at_failure and result.verdict.is_failure):
             break
     return Summary(results)
+
+
+def _with_lost_precision(target: Target, result: Result) -> Result:
+    """Names the op after which the results could not be judged. That costs two more runs of the oracle."""
+    trial = result.trial
+    expectation = expect(trial.module, trial.inputs, target.freedoms(trial.settings))
+    if not (unjudged := unjudged_in(trial.module, expectation)):
+        return result
+    lost = where_precision_is_lost(trial.module, expectation, next(iter(unjudged)))
+    return result.inconclusive(
+        f"{result.detail}; precision is lost at {lost.name} = {lost.shape} {lost.opcode}"
+    )
+
+
+def explained(target: Target, case: Case, pins: Values, summary: Summary) -> Summary:
+    """Says why the first settings could not be judged, or that they were not the case's own."""
+    first, recorded = summary.results[0], case.settings or {}
+    is_own_kind = kind_of(case.target).component == target.component
+    unmet = {k: v for k, v in target.unmet(recorded).items() if k not in pins} if is_own_kind else {}
+    if first.verdict.is_pass and unmet:
+        first = first.inconclusive(why_unmet(target, unmet))
+    elif first is summary.worst and first.verdict is Verdict.INCONCLUSIVE and first.repeats.failed:
+        first = _with_lost_precision(target, first)
+    return Summary([first, *summary.results[1:]])
+
+
+def why_ignored(ignored: Sequence[str]) -> str:
+    return f"it passes, but was run without its {', '.join(ignored)}"
+
+
+def why_unmet(target: Target, unmet: Values) -> str:
+    return (
+        f"it passes under other settings, since {target.name} {target.version} cannot take {describe(unmet)}"
+    )
+
+
+def check_file(
+    target: Target, case: Case, pins: Values, sweep: bool, baseline: Target | None = None
+) -> Summary:
+    """What `fuzz check` does: the case's own settings; or the matrix, if it has none or with `sweep`."""
+    case = replace(case, settings=None) if sweep else case
+    own = own_settings(target, case, pins)
+    return explained(
+        target, case, pins, check_case(target, case, [own] if own else target.matrix(pins), baseline)
+    )

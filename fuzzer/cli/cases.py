@@ -30,9 +30,12 @@ def _each_file(files: list[Path], module: int | None, handle: Callable[[Path], i
                 pending += reversed(dumps.program_files(path))
             else:
                 status = max(status, handle(path))
-        except (UserError, MemoryError) as error:
-            status, message = 2, str(error) or "out of memory"
-            verdict = "unsupported" if isinstance(error, UnsupportedError | MemoryError) else "invalid"
+        except BrokenPipeError:
+            raise
+        except Exception as error:
+            status, message = 2, display.explain(error)
+            verdict = "invalid" if isinstance(error, UserError) else "inconclusive"
+            verdict = "unsupported" if isinstance(error, UnsupportedError | MemoryError) else verdict
             display.complain(message if message.startswith(str(path)) else f"{path}: {message}")
             if json:
                 counts = dict.fromkeys(("exact", "bounded", "undetermined"), 0)
@@ -43,6 +46,7 @@ def _each_file(files: list[Path], module: int | None, handle: Callable[[Path], i
 def eval_(
     files: o.Files,
     out: Annotated[Path | None, Option(help="Write DIR/STEM.npz in place of printing.")] = None,
+    force: o.Force = False,
     target: Annotated[str, Option(help="reference, or any target.")] = "reference",
     inputs: o.InputsFile = None,
     module: o.ModuleNumber = None,
@@ -54,8 +58,7 @@ def eval_(
     from compiler.hlo import literal
     from fuzzer.case import arrays
     from fuzzer.case.case import load_case
-    from fuzzer.case.files import write_atomically
-    from fuzzer.check.evaluate import evaluate
+    from fuzzer.check.evaluate import evaluate, save_results
     from fuzzer.targets.registry import open_target
     from fuzzer.targets.stablehlo.converter import converter_for
 
@@ -78,10 +81,7 @@ def eval_(
             if saved in written:
                 raise InvalidHloError(f"{saved} has just been written for another file of the same name")
             written.add(saved)
-            # With the inputs, which may be what this file held before.
-            write_atomically(
-                saved, arrays.to_npz({**{f"arg{k}": x for k, x in enumerate(arguments)}, **named})
-            )
+            save_results(saved, arguments, outcome.results, inputs, force)
             display.print_json({"file": str(path), "output": str(saved)}) if json else None
         elif json:
             display.print_json({"file": str(path), **{name: arrays.to_text(x) for name, x in named.items()}})
@@ -108,10 +108,9 @@ def _print_summary(path: Path, target: "Target", summary: "Summary") -> None:
     if description := worst.describe():
         print(f"\n{description}")
     if worst.verdict.is_failure:
-        print(
-            "{}/{} runs failed.".format(*worst.repeats),
-            *filter(None, [target.how_it_ran(worst.trial.settings)]),
-        )
+        print("{}/{} runs failed.".format(*worst.repeats))
+    if how := target.how_it_ran(worst.trial.settings):
+        print(how)
 
 
 def check(
@@ -129,7 +128,7 @@ def check(
 ) -> None:
     """Compare a target with the reference, over the settings matrix."""
     from fuzzer.case.case import load_case
-    from fuzzer.check.sweep import check_case, settings_for
+    from fuzzer.check.sweep import check_file
     from fuzzer.targets.registry import open_target, spec_for
     from fuzzer.targets.stablehlo.converter import converter_for
 
@@ -140,7 +139,7 @@ def check(
     def handle(path: Path) -> int:
         case = load_case(path, inputs, module, converter_for(target)).reseeded(seed)
         chosen = open_target(spec_for(case, target))
-        summary = check_case(chosen, case, settings_for(chosen, case, pins, sweep), reference)
+        summary = check_file(chosen, case, pins, sweep, reference)
         worst = summary.worst
         if json:
             failing = [r.trial.settings.record() for r in summary.results if r.verdict.is_failure]
@@ -151,9 +150,11 @@ def check(
                 "failing": failing,
             }
             tested = {"target": chosen.name, "version": chosen.version, "checks": len(summary.results)}
-            display.print_json({**record, **tested, **summary.counts._asdict()})
+            display.print_json({**record, **tested, **summary.counts._asdict(), "hidden": summary.hidden})
         else:
             _print_summary(path, chosen, summary)
+            if reference:
+                print(f"{summary.hidden} failures are hidden, since the baseline fails too.")
         return worst.verdict.exit_status
 
     _each_file(files, module, handle, json)

@@ -1,18 +1,31 @@
 """Output that several commands share."""
 
 import json
+import os
 import signal
 import sys
 import time
+import traceback
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
+
+from compiler.errors import UserError
 
 _LOG_INTERVAL = 10  # seconds between progress lines, where they cannot overwrite each other
 
 
 def complain(problem: object) -> None:
     print(f"error: {problem}", file=sys.stderr)
+
+
+def explain(error: Exception) -> str:
+    """One line for any error. Set FUZZ_DEBUG to see the traceback of one that is hlofuzz's own."""
+    if isinstance(error, UserError | OSError | MemoryError):
+        return "out of memory" if isinstance(error, MemoryError) else str(error)
+    if os.environ.get("FUZZ_DEBUG"):
+        traceback.print_exception(error)
+    return f"an error in hlofuzz itself ({type(error).__name__}: {error}); FUZZ_DEBUG=1 shows where"
 
 
 def note(text: str) -> None:

@@ -32,7 +32,12 @@ def list_(
     """List the stored findings."""
     from fuzzer.store.store import Store, summary
 
-    store = Store(db)
+    # Before the first hunt there is no database, and that is no mistake.
+    store = (
+        Store("sqlite://")
+        if db == o.DEFAULT_DB and not Path(o.DEFAULT_FILE).exists()
+        else Store(db, create=False)
+    )
     if unrepeated:
         for number, failure in store.unrepeated_failures():
             record = {
@@ -58,7 +63,7 @@ def show(number: Id, db: o.Database = o.DEFAULT_DB, json: o.Json = False) -> Non
     from fuzzer.store.store import Store, diagnosis_of, summary
     from fuzzer.triage.report import report
 
-    finding = Store(db).finding(number)
+    finding = Store(db, create=False).finding(number)
     diagnosis = diagnosis_of(finding)
     if json:
         display.print_json(
@@ -76,6 +81,7 @@ def show(number: Id, db: o.Database = o.DEFAULT_DB, json: o.Json = False) -> Non
 def export(
     number: Id,
     folder: Annotated[Path, Argument(metavar="DIR", help="Where the files go.")],
+    force: o.Force = False,
     db: o.Database = o.DEFAULT_DB,
     json: o.Json = False,
 ) -> None:
@@ -83,7 +89,9 @@ def export(
     from fuzzer.store.store import Store, diagnosis_of
     from fuzzer.triage.export import export as write
 
-    written = [str(path) for path in write(diagnosis_of(Store(db).finding(number)), folder)]
+    written = [
+        str(path) for path in write(diagnosis_of(Store(db, create=False).finding(number)), folder, force)
+    ]
     display.print_json({"id": number, "files": written}) if json else print(*written, sep="\n")
 
 
@@ -96,4 +104,4 @@ def mute(
     """Keep a known cause from failing `fuzz run` and `fuzz retest`, and from being reduced again."""
     from fuzzer.store.store import Store
 
-    Store(db).mute(number, not undo, note)
+    Store(db, create=False).mute(number, not undo, note)

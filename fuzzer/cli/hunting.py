@@ -39,10 +39,11 @@ SchedulerAddress = Annotated[
 
 def _progress(hunt: "Hunt") -> str:
     stats = hunt.stats
+    waiting = f"; waiting for {hunt.waiting_for}" if hunt.waiting_for else ""
     rate = stats.checks / max(stats.cpu_seconds, 1e-9)
     return (
         f"{stats.programs:,} programs, {stats.checks:,} checks ({rate:.0f} per CPU second), "
-        f"{len(hunt.findings)} findings"
+        f"{len(hunt.findings)} findings{waiting}"
     )
 
 
@@ -71,8 +72,7 @@ def run(
     from fuzzer.campaign.hunt import Hunt
     from fuzzer.campaign.plan import share_out
     from fuzzer.campaign.pool import open_workers
-    from fuzzer.campaign.scheduler import run_hunt
-    from fuzzer.store.models import SILENCED
+    from fuzzer.campaign.running import exit_status, run_hunt
     from fuzzer.store.store import Store, summary
     from fuzzer.targets.registry import DEFAULT_TARGET
     from fuzzer.triage.failure import TargetConfig
@@ -104,7 +104,7 @@ def run(
             {**summary(f), "new": f.id in hunt.new, "cpu_seconds_to_find": hunt.findings[f.id]} for f in found
         ]
         totals = {"cpu_seconds": stats.cpu_seconds, "seed": hunt.seed, "unrepeated": hunt.unrepeated}
-        display.print_json({**vars(stats), **totals, "findings": rows})
+        display.print_json({**vars(stats), **totals, "unfinished": len(hunt.unfinished), "findings": rows})
     else:
         print(
             f"{_progress(hunt)}, {len(hunt.new)} of them new, in {stats.cpu_seconds:.0f} CPU seconds "
@@ -117,8 +117,14 @@ def run(
             )
         if hunt.unrepeated:
             print(f"{hunt.unrepeated} failures did not repeat; `fuzz list --unrepeated` lists them.")
-    counted = [f for f in found if f.status not in SILENCED and (fail_on is FailOn.ANY or f.id in hunt.new)]
-    raise Exit(int(bool(counted) and fail_on is not FailOn.NEVER))
+        if baseline:
+            print(f"{stats.hidden} failures are hidden, since the baseline fails too.")
+        if hunt.unfinished:
+            print(
+                f"{len(hunt.unfinished)} failures wait for the next hunt. A hang needs one of 30 s or more."
+            )
+    status = exit_status(hunt, store, fail_on is FailOn.NEW)
+    raise Exit(0 if status == 1 and fail_on is FailOn.NEVER else status)
 
 
 def gen(
@@ -127,6 +133,7 @@ def gen(
     out: Annotated[
         Path | None, Option(help="A folder to write them to, in place of standard output.")
     ] = None,
+    force: o.Force = False,
     target: Annotated[str | None, Option(help="Generate what a hunt on this target would.")] = None,
     all_ops: AllOps = False,
     corpus: Corpus = None,
@@ -136,7 +143,8 @@ def gen(
     """Write programs, each with one input, without running them."""
     from fuzzer.campaign.corpus import read_corpus
     from fuzzer.campaign.plan import generated_cases
-    from fuzzer.case.case import serialize, write_files
+    from fuzzer.case.case import serialize
+    from fuzzer.case.replacing import case_files, write_new
     from fuzzer.targets.registry import DEFAULT_TARGET
     from fuzzer.triage.failure import TargetConfig
 
@@ -147,7 +155,7 @@ def gen(
         record = {"seed": case.seed, "instructions": case.module.instruction_count}
         if out:
             path = out / f"seed{first}_{number:05}.hlo"
-            write_files(path, serialize(case))
+            write_new(case_files(path, serialize(case)), force)
             display.print_json({"file": str(path), **record}) if json else print(path)
         else:
             text = serialize(case, inline=True).text

@@ -3,12 +3,15 @@
 import os
 import signal
 import sys
+from collections.abc import Callable
+from functools import wraps
+from typing import Annotated, Any
 
 import typer
 
-from compiler.errors import UserError
+from fuzzer import VERSION
 from fuzzer.cli import cases, compile, findings, hunting, reduction, service
-from fuzzer.cli.display import complain
+from fuzzer.cli.display import complain, explain
 from fuzzer.cli.options import with_pin_options
 
 app = typer.Typer(
@@ -18,6 +21,38 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"hlofuzz {VERSION}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+def _quiet_on_closed_pipe(command: Callable[..., None]) -> Callable[..., None]:
+    """Typer would exit with status 1."""
+
+    @wraps(command)
+    def guarded(**given: Any) -> None:
+        try:
+            command(**given)
+            sys.stdout.flush()
+        except BrokenPipeError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            raise typer.Exit(128 + signal.SIGPIPE) from None
+
+    return guarded
+
+
 for command in (
     hunting.run,
     service.daemon,
@@ -36,7 +71,7 @@ for command in (
     service.retest,
     hunting.targets,
 ):
-    app.command(command.__name__.rstrip("_"))(with_pin_options(command))
+    app.command(command.__name__.rstrip("_"))(_quiet_on_closed_pipe(with_pin_options(command)))
 
 
 def main() -> None:
@@ -44,11 +79,8 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
         app(prog_name="fuzz")
-    except UserError as error:
-        complain(error)
-        sys.exit(2)
-    except MemoryError:
-        complain("out of memory")
+    except Exception as error:  # never status 1, which means a miscompile
+        complain(explain(error))
         sys.exit(2)
     except KeyboardInterrupt:
         sys.exit(128 + signal.SIGINT)

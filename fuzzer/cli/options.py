@@ -13,7 +13,8 @@ from typer import Argument, Option
 from compiler.errors import UserError
 from compiler.toolchain.archs import ARCHS
 
-DEFAULT_DB = "sqlite:///hlofuzz.db"
+DEFAULT_FILE = "hlofuzz.db"
+DEFAULT_DB = f"sqlite:///{DEFAULT_FILE}"
 _TARGETS = "llvm, llvm:RELEASE, llvm:DIR, xla, xla:PYTHON or planted:NAME"
 
 File = Annotated[Path, Argument(help="HLO, StableHLO, a case, or a folder of XLA's dumps.")]
@@ -39,6 +40,7 @@ Seed = Annotated[int | None, Option(min=0, help="Fixes everything that is random
 Jobs = Annotated[
     int | None, Option("--jobs", "-j", min=1, max=1024, help="Processes to use. By default, one per core.")
 ]
+Force = Annotated[bool, Option("--force", help="Replace the files that are in the way.")]
 Json = Annotated[bool, Option("--json", help="Write one JSON object a line, and nothing else.")]
 Database = Annotated[str, Option("--db", envvar="FUZZ_DB", help="A SQLAlchemy URL.")]
 

@@ -121,6 +121,7 @@ def replay(
         Path, Argument(help="A case or HLO file; a folder of XLA's dumps; or a folder of traces.")
     ],
     trace_dir: Annotated[Path | None, Option(help="Write the protobuf traces here.")] = None,
+    force: o.Force = False,
     target: o.TargetName = None,
     inputs: o.InputsFile = None,
     module: o.ModuleNumber = None,
@@ -132,27 +133,19 @@ def replay(
     from fuzzer.triage import replaying, traces
 
     recorded = replaying.load(file, target, pins, inputs, module, seed)
-    change = recorded.first_change()
+    change = recorded.replayed.change
     if trace_dir:
-        traces.write_traces(trace_dir, recorded.stages, recorded.inputs.row(change.row if change else 0))
-    states = recorded.states(change)
+        traces.write_traces(
+            trace_dir, recorded.stages, recorded.inputs.row(change.row if change else 0), force
+        )
+    states = recorded.states()
     if json:
-        found = (
-            {"pass": change.stage.name, "instruction": change.instruction, "detail": change.describe()}
-            if change
-            else {"pass": None}
-        )
-        display.print_json(
-            {
-                "file": str(file),
-                "verdict": "wrong-result" if change else "agree",
-                **found,
-                "passes": [name for name, _ in states],
-            }
-        )
+        found = {"pass": change.stage.name, "instruction": change.instruction} if change else {"pass": None}
+        record = {"file": str(file), "verdict": recorded.verdict, "detail": recorded.replayed.describe()}
+        display.print_json({**record, **found, "passes": [name for name, _ in states]})
     else:
         display.print_table(
             ("step", "pass", "result"), ((f"{k:04}", *state) for k, state in enumerate(states))
         )
-        print(change.describe() if change else "No pass changes the result.")
-    raise Exit(int(change is not None))
+        print(recorded.replayed.describe())
+    raise Exit(recorded.verdict.exit_status)

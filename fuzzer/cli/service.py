@@ -125,7 +125,7 @@ def retest(
 
     statuses = []
     with closing(open_workers(jobs)) as workers:
-        for done in retest_findings(Store(db), workers, ids or (), target, not dry_run):
+        for done in retest_findings(Store(db, create=False), workers, ids or (), target, not dry_run):
             finding, before = done.finding, done.status_before
             if json:
                 tested = {"retest": done.verdict, "tested_on": done.tested_on, "detail": done.detail}

@@ -10,67 +10,89 @@ import tempfile
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
+
+import psutil
 
 from compiler.errors import UserError
 from fuzzer.case import arrays
-from fuzzer.case.case import Case, serialize, sidecar_path, write_files
+from fuzzer.case.case import Case, serialize, write_files
 from fuzzer.reduce.reducer import Interestingness
 from fuzzer.targets.trial import Trial
 
+_POLL_SECONDS = 0.05
+_FOLDER_VARIABLE = "FUZZ_START_FOLDER"
+
 
 class Command(Interestingness):
-    """As in C-Vise: the command runs in a scratch folder that holds the candidate under the file's
-    own name, and exit status 0 means that it is interesting. The path is also `{}`, or else the last
-    argument."""
+    """Runs as in C-Vise: in a scratch folder that holds the candidate under the file's own name.
 
-    def __init__(self, command: str, name: str, width: int, as_case: Callable[[Trial], Case]) -> None:
-        self._name, self.width, self._as_case = name, width, as_case
-        self._command, self._seconds = _anchored(command), math.inf
+    Exit status 0 means that the candidate is interesting. Its path is `{}`, or else the last argument.
+    """
+
+    def __init__(
+        self,
+        command: str,
+        name: str,
+        width: int,
+        as_case: Callable[[Trial], Case],
+        should_stop: Callable[[], bool],
+    ) -> None:
+        self._name, self.width, self._as_case, self._should_stop = name, width, as_case, should_stop
+        self._command, self._seconds = command, math.inf
+        names_the_file = "{}" in command or name in command or "$1" in command
+        self._line = _anchored(command if names_the_file else f"{command} {{}}")
 
     def __call__(self, trial: Trial, slot: int, vary_inputs: bool) -> Trial | None:
+        file = serialize(self._as_case(trial))
+        if trial.inputs.arrays and file.sidecar is None:
+            named = {f"arg{k}": x for k, x in enumerate(trial.inputs.row(0))}
+            file = replace(file, sidecar=arrays.to_npz(named))
         with tempfile.TemporaryDirectory(prefix="hlofuzz-") as folder:
-            path = Path(folder, self._name)
-            file = serialize(self._as_case(trial))
-            write_files(path, file)
-            if trial.inputs.arrays and file.sidecar is None:
-                sidecar_path(path).write_bytes(
-                    arrays.to_npz({f"arg{k}": x for k, x in enumerate(trial.inputs.row(0))})
-                )
-            quoted = shlex.quote(str(path))
-            if "{}" in self._command:
-                line = self._command.replace("{}", quoted)
-            else:
-                line = (
-                    self._command
-                    if self._name in self._command or "$1" in self._command
-                    else f"{self._command} {quoted}"
-                )
-            return trial if self._run(line, folder, path) == 0 else None
+            # The path that goes into the command is safe however the command quotes it.
+            path = Path(folder, re.sub(r"[^\w.-]", "_", self._name, flags=re.ASCII))
+            for each in {path, Path(folder, self._name)}:
+                write_files(each, file)
+            return trial if self._run(path) == 0 else None
 
-    def _run(self, line: str, folder: str, path: Path) -> int | None:
+    def _run(self, path: Path) -> int | None:
+        """None if it was stopped or ran out of time."""
         started, quiet = time.monotonic(), subprocess.DEVNULL
-        process = subprocess.Popen(
-            ["sh", "-c", line, "sh", path],
-            cwd=folder,
+        process = psutil.Popen(
+            ["sh", "-c", self._line.replace("{}", shlex.quote(str(path))), "sh", path],
+            cwd=path.parent,
+            env={**os.environ, _FOLDER_VARIABLE: os.getcwd()},
             stdin=quiet,
             stdout=quiet,
             stderr=quiet,
             start_new_session=True,
         )
+        status: int | None = None
         try:
-            status = process.wait(None if self._seconds == math.inf else self._seconds)
-        except subprocess.TimeoutExpired:
-            return None
+            while status is None and not self._should_stop() and time.monotonic() - started < self._seconds:
+                with suppress(psutil.TimeoutExpired):
+                    status = process.wait(_POLL_SECONDS)
         finally:
-            with suppress(ProcessLookupError):
-                os.killpg(process.pid, signal.SIGKILL)
-            process.wait()
+            _end(process)
         if self._seconds == math.inf:  # the first run is the original's
             self._seconds = 10 * (time.monotonic() - started) + 10
             if status in (126, 127):
                 raise UserError(f"the test command cannot be run: {self._command}")
         return status
+
+
+def _end(process: psutil.Popen) -> None:
+    """Ends its process group, and descendants that have left the group, as `timeout` does."""
+    descendants = []
+    with suppress(psutil.Error):
+        descendants = process.children(recursive=True)
+    with suppress(ProcessLookupError):
+        os.killpg(process.pid, signal.SIGKILL)
+    for descendant in descendants:
+        with suppress(psutil.Error):
+            descendant.kill()
+    process.wait()
 
 
 def _anchored(command: str) -> str:
@@ -81,6 +103,6 @@ def _anchored(command: str) -> str:
         is_script = path.suffix not in (".hlo", ".npz", ".txt") and (
             "/" in word[0] or "." in word[0] or word.start() == 0
         )
-        return shlex.quote(str(path.absolute())) if is_script and os.path.isfile(path) else word[0]
+        return f'"${_FOLDER_VARIABLE}"/{path}' if is_script and os.path.isfile(path) else word[0]
 
     return re.sub(r"(?<!\S)[\w.][\w./-]*(?!\S)", anchor, command)

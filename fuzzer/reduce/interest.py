@@ -8,7 +8,7 @@ import numpy as np
 
 from compiler.hlo import builder as b
 from fuzzer.case.inputs import Inputs
-from fuzzer.check.check import check, confirm, passes_on
+from fuzzer.check.check import check, confirm, fails_on
 from fuzzer.generate.inputs import choose_inputs
 from fuzzer.reduce.edit import Editor, Proposal
 from fuzzer.reduce.reducer import Interestingness
@@ -74,7 +74,7 @@ class SameFailure(Interestingness):
             return check(target, trial, patience=3).verdict is Verdict.TIMEOUT
         result = confirm(target, replace(self._original, trial=trial, our_fault=False), repeats=1)
         if result.verdict is not self._original.verdict or (
-            self._baseline and not passes_on(self._baseline, result)
+            self._baseline and fails_on(self._baseline, result)
         ):
             return False
         return target.blame(result).culprit == self._culprit.culprit

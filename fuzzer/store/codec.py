@@ -5,8 +5,6 @@ from typing import Any, TypeVar, cast
 
 from pydantic import ConfigDict, TypeAdapter
 
-from fuzzer.targets.settings import Values
-
 T = TypeVar("T")
 
 
@@ -22,8 +20,3 @@ def encode(value: object) -> str:
 
 def decode(type_: type[T], text: str) -> T:
     return cast(T, _adapter(cast(Any, type_)).validate_json(text)[0])
-
-
-def with_tuples(values: Values) -> Values:
-    """Settings are hashed, and JSON has made lists of their tuples."""
-    return {name: tuple(value) if isinstance(value, list) else value for name, value in values.items()}

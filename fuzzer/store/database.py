@@ -20,6 +20,7 @@ Row = TypeVar("Row", bound=Base)
 _MIGRATIONS = Path(migrations.__file__).parent
 _LOCK = int.from_bytes(b"hlofuzz")
 _BUSY_SECONDS = 30
+_TELLTALE_TABLES = {"alembic_version", "findings", "reports", "hits"}  # every revision has them
 _EXAMPLES = "write sqlite:///FILE or postgresql://USER@HOST/NAME"
 # Without these, a server that vanishes from the network holds a query for a quarter of an hour.
 _POSTGRES = {"connect_timeout": 5, "keepalives_idle": 10, "tcp_user_timeout": 30_000}
@@ -42,6 +43,11 @@ def existing(session: Session, table: type[Row], number: int, *options: Any) -> 
     if row is None:
         raise NotFoundError(f"there is no {table.__tablename__.removesuffix('s')} {number}")
     return row
+
+
+def _known_revisions() -> list[str]:
+    """Told from the migrations' file names, since importing Alembic takes longer than most commands."""
+    return sorted(path.name[:4] for path in _MIGRATIONS.glob("versions/[0-9]*.py"))
 
 
 def _engine(address: str) -> Engine:
@@ -67,12 +73,17 @@ def _engine(address: str) -> Engine:
 
 
 class Database:
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, create: bool = True) -> None:
+        """Without `create`, a database that is missing or empty is an error: most likely a mistyped name."""
         self.engine = _engine(url)
         self._is_sqlite = self.engine.dialect.name == "sqlite"
-        with self.reading() as session:
-            current = self._is_current(session)
-        if not current:
+        self._where = self.engine.url.set(query={}).render_as_string(hide_password=True)
+        file = Path((self.engine.url.database or "").removeprefix("file:"))
+        is_missing = self._is_sqlite and not file.exists()  # connecting would create it
+        revision = None if is_missing else self._revision()
+        if revision is None and not create:
+            raise UserError(f"there is no hlofuzz database at {self._where}; `fuzz run` creates one")
+        if revision != _known_revisions()[-1]:
             self._migrate()
 
     @property
@@ -91,8 +102,7 @@ class Database:
             raise
         except (DBAPIError, PoolTimeoutError) as error:
             reason = str(getattr(error, "orig", error)).partition("\n")[0]
-            where = self.engine.url.set(query={}).render_as_string(hide_password=True)
-            raise UnavailableError(f"cannot use the database {where}: {reason}") from None
+            raise UnavailableError(f"cannot use the database {self._where}: {reason}") from None
 
     @contextmanager
     def writing(self) -> Iterator[Session]:
@@ -108,22 +118,22 @@ class Database:
             session.commit()
 
     def ping(self) -> None:
-        with self.reading() as session:
-            self._is_current(session)
+        self._revision()
 
-    @staticmethod
-    def _is_current(session: Session) -> bool:
-        """Told from the migrations' file names, since importing Alembic takes longer than most commands."""
-        if not inspect(session.connection()).has_table("alembic_version"):
-            return False
-        known = sorted(path.name[:4] for path in _MIGRATIONS.glob("versions/[0-9]*.py"))
-        revision = session.scalar(text("SELECT version_num FROM alembic_version"))
-        if revision is not None and revision not in known:
+    def _revision(self) -> str | None:
+        """None for an empty database. Raises UserError for one that this release must not change."""
+        with self.reading() as session:
+            if not (tables := set(inspect(session.connection()).get_table_names())):
+                return None
+            if not tables >= _TELLTALE_TABLES:
+                raise UserError(f"{self._where} holds another program's tables, and was left untouched")
+            revision: str = session.scalar(text("SELECT version_num FROM alembic_version"))
+        if revision not in _known_revisions():
             raise UserError(
-                f"the database has schema {revision}, from a newer release of hlofuzz or another program; "
-                f"this release knows up to {known[-1]}, and has left it untouched"
+                f"the database has schema {revision}, from a newer release of hlofuzz; "
+                f"this release knows up to {_known_revisions()[-1]}, and has left it untouched"
             )
-        return bool(revision == known[-1])
+        return revision
 
     def _migrate(self) -> None:
         from alembic import command

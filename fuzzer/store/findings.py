@@ -10,11 +10,12 @@ from sqlalchemy import ColumnElement, func, or_, select, tuple_
 from sqlalchemy.orm import Session, joinedload
 
 from compiler.errors import UserError
-from fuzzer.store.codec import decode, with_tuples
+from fuzzer.store.codec import decode
 from fuzzer.store.database import Database, NotFoundError, existing
 from fuzzer.store.models import OPEN, SILENCED, Artifact, Event, Finding, Hit, State, StoredJob, VersionResult
 from fuzzer.targets.cause import Cause
 from fuzzer.targets.diagnosis import Diagnosis
+from fuzzer.targets.settings import with_tuples
 from fuzzer.triage.export import stored_files
 from fuzzer.triage.study import Study
 

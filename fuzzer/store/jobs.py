@@ -4,17 +4,19 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
-from sqlalchemy import ColumnElement, delete, func, or_, select, update
+from sqlalchemy import ColumnElement, delete, func, or_, select, true, update
 from sqlalchemy.orm import Session, undefer
 
 from compiler.errors import UserError
 from fuzzer.case.case import CaseFile
-from fuzzer.store.codec import decode, encode, with_tuples
+from fuzzer.store.codec import decode, encode
 from fuzzer.store.database import Database, NotFoundError, existing
 from fuzzer.store.filing import Filed, file_failure
 from fuzzer.store.models import OPEN, Artifact, Finding, Kind, Report, State, Status, StoredJob
 from fuzzer.store.statistics import add_stats
 from fuzzer.store.statuses import apply_retest, note_version
+from fuzzer.targets.result import Verdict
+from fuzzer.targets.settings import with_tuples
 from fuzzer.triage.failure import Failure
 from fuzzer.triage.retest import Retested
 from fuzzer.triage.study import Studied
@@ -37,6 +39,7 @@ class JobFilter:
     kinds: Collection[Kind]
     hunted: Collection[str]
     others: Collection[str] = ()  # targets for all but hunts' failures; "planted:" stands for every fault
+    hangs: bool = True  # whether there is time to make sure of one
 
     def condition(self, campaign: int) -> ColumnElement[bool]:
         spec = StoredJob.spec
@@ -44,6 +47,7 @@ class JobFilter:
         return (
             (StoredJob.state == State.WAITING)
             & StoredJob.kind.in_(self.kinds)
+            & (true() if self.hangs else StoredJob.verdict.is_distinct_from(Verdict.TIMEOUT))
             & (StoredJob.owner.is_(None) | (StoredJob.owner == campaign))
             & (spec.in_(self.hunted) | ((StoredJob.kind != Kind.REDUCE) & others))
         )
@@ -109,6 +113,11 @@ class Jobs(Database):
         with self.reading() as session:
             return [(job.id, failure_of(job)) for job in session.scalars(query)]
 
+    def unfinished_failures(self, specs: Sequence[str]) -> list[Failure]:
+        query = select(StoredJob).filter_by(kind=Kind.REDUCE).where(UNFINISHED, StoredJob.spec.in_(specs))
+        with self.reading() as session:
+            return [failure_of(job) for job in session.scalars(query)]
+
     def add_upload(self, spec: str, case: CaseFile) -> StoredJob:
         with self.writing() as session:
             waiting = select(func.count()).where(StoredJob.kind == Kind.UPLOAD, UNFINISHED)
@@ -173,7 +182,7 @@ class Jobs(Database):
             if job is None:
                 return None
             add_stats(session, job.owner, done.stats)
-            if filed := file_failure(session, failure_of(job), done, build):
+            if (filed := file_failure(session, failure_of(job), done, build)) or done.stats.hidden:
                 session.delete(job)
             else:
                 _end(session, job, State.UNREPEATED)

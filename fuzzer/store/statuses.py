@@ -43,11 +43,12 @@ def note_version(session: Session, number: int, target: str, version: str, verdi
 def apply_retest(session: Session, number: int, done: Retested) -> Finding:
     finding = existing(session, Finding, number)
     note_version(session, number, done.target, done.version, done.verdict)
-    if done.spec == finding.spec:
-        finding.tested_build = done.build
+    if done.spec != finding.spec:  # only its own target says whether it is fixed
+        return finding
+    finding.tested_build = done.build
     if done.verdict.is_failure and finding.status == Status.FIXED:
         reopen(session, finding, done.target, done.version)
-    elif done.verdict.exit_status == 0 and finding.status in OPEN:
+    elif done.verdict.is_pass and finding.status in OPEN:
         change_status(session, finding, Status.FIXED, f"Its case passes on {done.target} {done.version}.")
     return finding
 

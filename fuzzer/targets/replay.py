@@ -1,6 +1,6 @@
 """Interprets the module after every pass, to find the first one that changes a value."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 
@@ -17,6 +17,7 @@ from compiler.hlo.types import Array
 from compiler.hlo.verifier import require_runnable
 from fuzzer.case.inputs import Inputs
 from fuzzer.oracle.allowed import provably_differ, value_of
+from fuzzer.oracle.coverage import describe_unjudged, unjudged_results
 from fuzzer.oracle.evaluator import Oracle
 from fuzzer.oracle.freedoms import STRICT, Freedoms
 
@@ -107,45 +108,73 @@ def _difference(
     return None
 
 
-def first_change(
-    original: Module, stages: Sequence[Stage], inputs: Inputs, freedoms: Freedoms
-) -> Change | None:
-    """Stages that cannot be interpreted are passed over.
+@dataclass(frozen=True)
+class Replay:
+    change: Change | None
+    skipped: Mapping[int, str]  # why each stage, by its place, was not judged
+
+    def describe(self) -> str:
+        if self.change:
+            return self.change.describe()
+        if self.skipped:
+            return f"{len(self.skipped)} stages were not judged: {next(iter(self.skipped.values()))}"
+        return "No pass changes the result."
+
+
+def replay(original: Module, stages: Sequence[Stage], inputs: Inputs, freedoms: Freedoms) -> Replay:
+    """Looks for the first stage whose result the original does not allow.
 
     A pass may leave a result less determined than it was, which proves nothing by itself. But the
     interpreter's reading of a stage is one that the target may take, so that must be allowed too.
     """
-    first = _evaluate(original, inputs, freedoms)
-    if not first:
-        return None
-    readings = partial(_evaluate, freedoms=freedoms), _interpret
-    changes = (_first_change(original, first, stages, inputs, freedoms, reading) for reading in readings)
-    return next(filter(None, changes), None)
+    if not (first := _evaluate(original, inputs, freedoms)):
+        return Replay(
+            None, dict.fromkeys(range(len(stages)), "the program has no defined result on these inputs")
+        )
+    for reading in partial(_evaluate, freedoms=freedoms), _interpret:
+        if (found := _compare(original, first, stages, inputs, freedoms, reading)).change:
+            return found
+    if unjudged := unjudged_results(first[_RESULT]):
+        return Replay(
+            None, dict.fromkeys(range(len(stages)), describe_unjudged(unjudged)) | dict(found.skipped)
+        )
+    return found
 
 
-def _first_change(
+def first_change(
+    original: Module, stages: Sequence[Stage], inputs: Inputs, freedoms: Freedoms
+) -> Change | None:
+    return replay(original, stages, inputs, freedoms).change
+
+
+def _compare(
     original: Module,
     first: _Values,
     stages: Sequence[Stage],
     inputs: Inputs,
     freedoms: Freedoms,
     reading: Callable[[Module, Inputs], _Values | None],
-) -> Change | None:
-    before, last = Stage(INPUT, original), first
-    for stage in stages:
+) -> Replay:
+    before, last, skipped = Stage(INPUT, original), first, dict[int, str]()
+    for place, stage in enumerate(stages):
         if stage.source is before.source:
             continue
-        module = stage.module
-        if isinstance(module, str) or module.argument_shapes != original.argument_shapes:
-            continue
-        values = reading(module, inputs)
-        if not values:
-            continue
-        if final := _difference(first[_RESULT], values[_RESULT], freedoms):
+        if isinstance(module := stage.module, str):
+            skipped[place] = module
+        elif (module.argument_shapes, module.result_shapes) != (
+            original.argument_shapes,
+            original.result_shapes,
+        ):
+            skipped[place] = "its arguments or results are not the program's"
+        elif not (values := reading(module, inputs)):
+            skipped[place] = "it has no defined result on these inputs"
+        elif final := _difference(first[_RESULT], values[_RESULT], freedoms):
             shared = (
                 (name, _difference(last[name], new, freedoms)) for name, new in values.items() if name in last
             )
             name, found = next(((name, found) for name, found in shared if found), (_RESULT, final))
-            return Change(before, stage, module.entry.root.name or name if name == _RESULT else name, *found)
-        before, last = stage, values
-    return None
+            name = module.entry.root.name or name if name == _RESULT else name
+            return Replay(Change(before, stage, name, *found), skipped)
+        else:
+            before, last = stage, values
+    return Replay(None, skipped)

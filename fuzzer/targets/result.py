@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
-from typing import Generic, NamedTuple
+from typing import Generic, NamedTuple, Self
 
 from compiler.hlo.types import Array
 from fuzzer.oracle.judge import Counts, Expectation, expect
@@ -63,11 +63,15 @@ class Result(Generic[S]):
     our_fault: bool = False  # hlofuzz's own compiler is at fault, not the target
     steps: int = 0  # how many iterations the reference's loops took
     repeats: Repeats = Repeats()
+    hidden: bool = False  # it failed, but so does the baseline
 
     @property
     def is_miscompile(self) -> bool:
         """Code that crashes is wrong code, and where it dies after damaging memory says little."""
         return self.verdict is Verdict.WRONG or (self.verdict is Verdict.CRASH and self.phase == "run")
+
+    def inconclusive(self, why: str) -> Self:
+        return replace(self, verdict=Verdict.INCONCLUSIVE, detail=why, mismatch=None)
 
     def describe(self) -> str:
         return "\n".join(filter(None, [self.mismatch.describe() if self.mismatch else "", self.detail]))
@@ -79,6 +83,7 @@ _VERDICTS = {
     Ending.TIMED_OUT: Verdict.TIMEOUT,
     Ending.REFUSED: Verdict.UNSUPPORTED,
     Ending.UNRELIABLE: Verdict.INCONCLUSIVE,
+    Ending.ABANDONED: Verdict.INCONCLUSIVE,
 }
 
 
@@ -107,7 +112,7 @@ def judge(trial: Trial, expectation: Expectation, outcome: Outcome) -> Result:
     if outcome.detail:  # the code wrote outside its results
         return replace(result, verdict=Verdict.WRONG)
     if not expectation.can_judge:
-        return replace(result, verdict=Verdict.INCONCLUSIVE, detail=why_unjudgeable(expectation))
+        return result.inconclusive(why_unjudgeable(expectation))
     return result
 
 

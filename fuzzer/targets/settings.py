@@ -102,3 +102,8 @@ def describe(values: Values) -> str:
         return str(value).lower() if isinstance(value, bool) else str(value)
 
     return " ".join(f"{name}={word(value)}" for name, value in values.items())
+
+
+def with_tuples(values: Values) -> Values:
+    """Settings are hashed, and JSON has made lists of their tuples."""
+    return {name: tuple(value) if isinstance(value, list) else value for name, value in values.items()}

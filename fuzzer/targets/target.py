@@ -18,7 +18,7 @@ from fuzzer.targets.diagnosis import Diagnosis
 from fuzzer.targets.replay import Stage
 from fuzzer.targets.result import Result
 from fuzzer.targets.sandbox.client import Sandbox
-from fuzzer.targets.settings import Values
+from fuzzer.targets.settings import Values, with_tuples
 from fuzzer.targets.trial import Outcome, S, Trial
 
 
@@ -38,6 +38,7 @@ class Target(ABC, Generic[S]):
     settings_type: type[S]
     grouping: ClassVar[Grouping] = Grouping()
     ir_suffix: ClassVar[str] = "hlo"  # of the files that hold `Blame.before` and `Blame.after`
+    exported_names: ClassVar[Sequence[str]] = ()  # of all the files that its reproducers may have
     usage: ClassVar[tuple[str, ...]] = ()  # the forms of its specs, for messages
     case_argument: ClassVar[str] = ""  # a pattern for what a case may have after the colon; never a path
 
@@ -121,6 +122,15 @@ class Target(ABC, Generic[S]):
     def how_it_ran(self, settings: S) -> str:
         """A sentence for reports, if the code did not simply run on this machine."""
         return ""
+
+    def ignored(self, trial: Trial[S]) -> list[str]:
+        """What the program asks for, such as shardings, that this compiler would use and `run` drops."""
+        return []
+
+    def unmet(self, recorded: Values) -> Values:
+        """Those of another release's settings that this target cannot honour."""
+        nearest = vars(self.adapt(recorded))
+        return {name: value for name, value in with_tuples(recorded).items() if nearest.get(name) != value}
 
     def attribute(self, failure: Result[S], expectation: Expectation) -> Result[S]:
         """A failure that has repeated, changed if something other than the compiler may be at fault."""

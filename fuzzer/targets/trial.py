@@ -31,6 +31,7 @@ class Ending(Enum):
     TIMED_OUT = "timed out"
     REFUSED = "refused"  # the target does not take the program
     UNRELIABLE = "unreliable"  # the emulator or the machine failed, so nothing was learnt
+    ABANDONED = "abandoned"  # the hunt ran out of time first
     OUR_FAULT = "our fault"  # our compiler failed, or gave LLVM something invalid
 
 

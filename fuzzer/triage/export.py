@@ -5,11 +5,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from fuzzer.case.case import from_file
-from fuzzer.case.files import write_together
+from fuzzer.case.replacing import write_new
 from fuzzer.check.check import one_input
 from fuzzer.targets.blame import OWN_COMPILER
 from fuzzer.targets.diagnosis import Diagnosis
-from fuzzer.targets.registry import kind_of
+from fuzzer.targets.registry import KINDS, kind_of
 from fuzzer.targets.trial import Trial
 from fuzzer.triage.report import report
 
@@ -42,9 +42,16 @@ def all_files(d: Diagnosis) -> dict[str, bytes]:
     return _encoded(d, kind.reproducer(d, trial))
 
 
-def export(d: Diagnosis, folder: Path) -> list[Path]:
+def export(d: Diagnosis, folder: Path, force: bool = False) -> list[Path]:
+    """A file that another finding's export would have left counts as in the way too."""
+    names = {
+        "case.npz",
+        "before.hlo",
+        "after.hlo",
+        *(name for kind in KINDS.values() for name in kind.exported_names),
+    }
     files = {folder / name: data for name, data in all_files(d).items()}
-    write_together(files)
+    write_new(files, force, (folder / name for name in sorted(names)))
     for path in (path for path, data in files.items() if data.startswith(b"#!")):
         path.chmod(0o755)
     return list(files)

@@ -37,7 +37,7 @@ class TargetConfig:
 
 @dataclass(frozen=True)
 class Failure:
-    """Not yet reduced. It has been confirmed, unless it never repeated or is a timeout."""
+    """Not yet reduced. A timeout is not yet confirmed either."""
 
     config: TargetConfig
     verdict: Verdict
@@ -45,6 +45,7 @@ class Failure:
     symptom: str
     repeats: Repeats
     our_fault: bool = False
+    is_screened: bool = True  # false if the hunt ended before confirming it and trying the baseline
 
     @staticmethod
     def of(config: TargetConfig, result: Result, seed: int | None) -> "Failure":

@@ -47,11 +47,9 @@ class FileReduction:
         given = [
             path.resolve() for path in (sidecar_path(self.source), self.inputs_file) if path and path.exists()
         ]
-        if sidecar_path(self.output).resolve() in given:
-            raise UserError(
-                f"the output's inputs would go to {sidecar_path(self.output)}, which holds the "
-                "original's; choose another name"
-            )
+        beside = sidecar_path(self.output)
+        if beside.resolve() in given or (beside.exists() and not self.output.exists()):
+            raise UserError(f"the output's inputs would replace {beside}; choose another name")
 
     def _reporter(self, as_case: Callable[[Trial], Case]) -> Callable[[Progress], None]:
         def report(progress: Progress) -> None:
@@ -91,8 +89,13 @@ class FileReduction:
             Settings(),
             self.case.inputs or Inputs([], int(not self.case.module.argument_shapes)),
         )
-        test, report = Command(command, self.source.name, self.width, as_case), self._reporter(as_case)
+        test, report = (
+            Command(command, self.source.name, self.width, as_case, self.should_stop),
+            self._reporter(as_case),
+        )
         if test(trial, 0, False) is None:
+            if self.should_stop():
+                raise KeyboardInterrupt
             raise NotFailingError(
                 "it is not interesting: the test does not exit 0 on it, as hlofuzz prints it."
             )

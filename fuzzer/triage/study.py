@@ -68,13 +68,12 @@ def study(task: FindingTask, _: StopSignal = never) -> Studied:
     target, d = open_target(task.spec), task.diagnosis
     case, files, versions = from_file(d.case), dict[str, bytes](), []
     problems: list[str] = []
-    passes, change, settings = [], None, []
+    passes, change, settings = [], "", []
     with _optional("reproducer", problems):
         files |= export.all_files(d)
     with _optional("replay", problems):
         recorded = recording.record(target, stored_trial(target, case))
-        change = recorded.first_change()
-        passes = recorded.states(change)
+        passes, change = recorded.states(), recorded.replayed.describe() if recorded.replayed.change else ""
         files["traces.zip"] = zipped(traces.trace_files(recorded.stages, recorded.inputs.row(0)))
     with _optional("sweep of settings", problems):
         settings = list(_sweep(target, case))
@@ -86,4 +85,4 @@ def study(task: FindingTask, _: StopSignal = never) -> Studied:
         f"No {name}: it is too large to keep" for name in files if len(files[name]) > _ARTIFACT_BYTES
     ]
     kept = {name: data for name, data in files.items() if len(data) <= _ARTIFACT_BYTES}
-    return Studied(Study(passes, change.describe() if change else "", settings, problems), kept, versions)
+    return Studied(Study(passes, change, settings, problems), kept, versions)

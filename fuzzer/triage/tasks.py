@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from fuzzer.case.case import Case, CaseFile, from_file, serialize
-from fuzzer.check.check import check, confirm, recheck, stored_trial
+from fuzzer.check.check import check, confirm, fails_on, recheck, stored_trial
 from fuzzer.check.search import search
 from fuzzer.check.stats import Stats, charged
 from fuzzer.oracle.judge import expect
@@ -28,7 +28,7 @@ class TriageTask:
 
 @dataclass(frozen=True)
 class TriageDone:
-    """With neither a diagnosis nor a finding, the failure did not repeat."""
+    """With neither a diagnosis nor a finding, the failure did not repeat, or the baseline hides it."""
 
     stats: Stats
     diagnosis: Diagnosis | None = None
@@ -37,9 +37,12 @@ class TriageDone:
 
 def _repeated(target: Target, failure: Failure, case: Case) -> Result:
     """Runs a stored failure again. Confirming it a second time would double the cost of a repeat."""
-    trial = stored_trial(target, case)
+    trial, is_confirmed = (
+        stored_trial(target, case),
+        (failure.is_screened or failure.verdict is Verdict.TIMEOUT) and case.version == target.version,
+    )
     expectation = expect(trial.module, trial.inputs, target.freedoms(trial.settings))
-    for _ in range(failure.repeats.tries(LIKELY) if case.version == target.version else 0):
+    for _ in range(failure.repeats.tries(LIKELY) if is_confirmed else 0):
         if (result := check(target, trial, expectation)).verdict is failure.verdict:
             return replace(
                 result, repeats=failure.repeats, our_fault=failure.our_fault, steps=expectation.steps
@@ -47,11 +50,19 @@ def _repeated(target: Target, failure: Failure, case: Case) -> Result:
     return recheck(target, case)
 
 
-def triage(task: TriageTask, should_stop: StopSignal = never) -> TriageDone:
+def triage(task: TriageTask, _: StopSignal = never) -> TriageDone:
+    """It is never hurried, since a half-reduced case groups badly. The next hunt takes up one cut short."""
     stats, config, case = Stats(), task.failure.config, from_file(task.failure.case)
     with charged(stats, triage=True):
         target = open_target(config.target)
         if not (failure := _repeated(target, task.failure, case)).verdict.is_failure:
+            return TriageDone(stats)
+        if (
+            not task.failure.is_screened
+            and config.baseline
+            and fails_on(open_target(config.baseline), failure)
+        ):
+            stats.hidden += 1
             return TriageDone(stats)
         culprit = target.blame(failure)
         if isinstance(chosen := recognize(target, failure, culprit, task.known), int):
@@ -61,7 +72,7 @@ def triage(task: TriageTask, should_stop: StopSignal = never) -> TriageDone:
         is_same = chosen is failure or (
             chosen.verdict is failure.verdict is Verdict.TIMEOUT and not chosen.our_fault
         )
-        effort = Effort(task.seconds, should_stop=should_stop)
+        effort = Effort(task.seconds)
         return TriageDone(stats, diagnose(config, chosen, case.seed, effort, culprit if is_same else None))
 
 

@@ -15,7 +15,7 @@ from compiler.hlo.types import PRED, Array, type_of
 from compiler.interpreter import Interpreter, reductions
 from compiler.interpreter.context import Value
 from compiler.interpreter.conversion import widen
-from fuzzer.case.files import write_atomically
+from fuzzer.case.replacing import write_new
 from fuzzer.targets.replay import Stage
 
 COMPILATION = "compilation.trace.pb"
@@ -135,9 +135,11 @@ def trace_files(stages: Sequence[Stage], arguments: Sequence[Array]) -> dict[str
     return files
 
 
-def write_traces(folder: Path, stages: Sequence[Stage], arguments: Sequence[Array]) -> None:
-    for name, data in trace_files(stages, arguments).items():
-        write_atomically(folder / name, data)
+def write_traces(
+    folder: Path, stages: Sequence[Stage], arguments: Sequence[Array], force: bool = False
+) -> None:
+    files = {folder / name: data for name, data in trace_files(stages, arguments).items()}
+    write_new(files, force, sorted(folder.glob("[0-9]*.trace.pb")))
 
 
 def read_trace(path: Path) -> Any:

@@ -23,7 +23,7 @@ from compiler.toolchain.installs import Install
 from compiler.toolchain.options import NO_PASSES, Call, LlvmOptions
 from fuzzer.targets.llvm.hlo_faults import planted_in_passes
 from fuzzer.targets.llvm.settings import LlvmSettings
-from fuzzer.targets.sandbox.client import Reply, Sandbox
+from fuzzer.targets.sandbox.client import AbandonedError, Reply, Sandbox
 from fuzzer.targets.trial import Ending, Outcome, Trial, died
 
 _MEMORY = 3 << 30
@@ -185,7 +185,12 @@ class LlvmRunner:
         )
         key = () if self.uses_tools else options.all_flags
         request = (options, modules, calls, seconds)
-        reply = self.sandbox.call(key, "run", *request, seconds=sum(seconds) * 2, fresh=fresh)
+        try:
+            reply = self.sandbox.call(key, "run", *request, seconds=sum(seconds) * 2, fresh=fresh)
+        except AbandonedError:
+            if fresh or patience != 1:
+                raise
+            return [Outcome(Ending.ABANDONED)] * len(harnesses)  # so that the batch's other outcomes are kept
         if not reply.failed:
             return [
                 self.run_harnesses([h], options, fresh, patience)[0]

@@ -54,6 +54,7 @@ class LlvmTarget(Target[LlvmSettings]):
     component, project, ir_suffix = "llvm", "LLVM", "ll"
     settings_type, grouping = LlvmSettings, LlvmGrouping()
     usage: ClassVar[tuple[str, ...]] = ("llvm", "llvm:RELEASE", "llvm:DIR")
+    exported_names = "before.ll after.ll after.s input.ll driver.c driver.ll poison.sed run.sh".split()
     case_argument = "[0-9]{0,3}"
 
     def __init__(self, argument: str = "", planted: Sequence[str] = ()) -> None:

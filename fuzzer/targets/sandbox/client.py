@@ -7,8 +7,9 @@ import socket
 import subprocess
 import sys
 import time
-from collections.abc import Hashable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,13 +21,30 @@ from fuzzer.targets.sandbox import server
 _CHILDREN = 6
 _REQUESTS = 600  # then a child is replaced, since compilers leak
 _LOG_BYTES = 1 << 22
-_IDLE_SECONDS = 2
+_IDLE_SECONDS, _POLL_SECONDS = 2, 0.25
 # Or glibc gives memory back after each compile, only to fault it in again for the next.
 _KEEP_HEAP = {
     "MALLOC_TRIM_THRESHOLD_": str(64 << 20),
     "MALLOC_TOP_PAD_": str(4 << 20),
     "MALLOC_MMAP_THRESHOLD_": str(16 << 20),
 }
+
+
+class AbandonedError(Exception):
+    """The caller no longer wants the answer."""
+
+
+_should_abandon: ContextVar[Callable[[], bool]] = ContextVar("should_abandon", default=lambda: False)
+
+
+@contextmanager
+def abandoning_when(should_abandon: Callable[[], bool]) -> Iterator[None]:
+    """Within the block, a request raises AbandonedError as soon as `should_abandon` says so."""
+    token = _should_abandon.set(should_abandon)
+    try:
+        yield
+    finally:
+        _should_abandon.reset(token)
 
 
 @dataclass(frozen=True)
@@ -74,14 +92,19 @@ class _Child:
 
     def answers(self, patience: float) -> bool:
         """Waits for a reply or its end, but not for a deadlock, which a damaged heap often brings."""
-        deadline, spent = time.monotonic() + patience, math.nan
-        self.connection.settimeout(_IDLE_SECONDS)
-        while time.monotonic() < deadline:
+        started, spent = time.monotonic(), math.nan
+        next_look = started + _IDLE_SECONDS
+        self.connection.settimeout(_POLL_SECONDS)
+        while time.monotonic() < started + patience:
             with suppress(TimeoutError):
                 self.connection.recv(1, socket.MSG_PEEK)
                 return True
-            if spent == (spent := self._spent()):
-                break
+            if _should_abandon.get()():
+                raise AbandonedError
+            if time.monotonic() > next_look:
+                next_look = time.monotonic() + _IDLE_SECONDS
+                if spent == (spent := self._spent()):
+                    break
         return False
 
 
@@ -159,6 +182,9 @@ class Sandbox:
             error, value, seconds = server.receive(child.connection)
         except (OSError, EOFError):
             return None
+        except AbandonedError:
+            self._end(child)
+            raise
         self.cpu_seconds += seconds - child.cpu_seconds
         child.requests, child.cpu_seconds = child.requests + 1, seconds
         if error is None:
@@ -181,6 +207,8 @@ class Sandbox:
         `seconds` is the request's CPU limit in all. Waiting far longer than that also counts as
         exceeding it.
         """
+        if _should_abandon.get()():
+            raise AbandonedError
         try:
             return self._call(flags, method, arguments, 5 * seconds + 30, fresh)
         except (OSError, EOFError):  # something outside ended the server: not the compiler's doing

@@ -27,6 +27,7 @@ from fuzzer.targets.xla.settings import SWEEP, XlaSettings, sampled
 class XlaTarget(Target[XlaSettings]):
     component, project, origin = "xla", "XLA:CPU (jaxlib)", "jaxlib"
     settings_type, grouping = XlaSettings, XlaGrouping()
+    exported_names = ("repro.py",)
     usage = ("xla", "xla:PYTHON")
 
     def __init__(self, argument: str = "") -> None:

@@ -122,7 +122,9 @@ def test_retest_has_exit_statuses_for_ci(sqlite_url, sqlite_store):
             return process.wait(), statuses
 
     file(sqlite_store)
-    assert retest("--target", "llvm") == (0, ["fixed"])
+    assert retest("--target", "llvm") == (0, ["new"])
+    assert ("llvm", "agree") in [(row.target, row.verdict) for row in sqlite_store.dossier(1).trials]
+    sqlite_store.amend(1, "fixed")
     assert retest("--fail-on", "new") == (1, ["new"])
     file(sqlite_store, spec="llvm:/no/such/folder")
     assert retest("--fail-on", "new") == (2, ["new", "new"])

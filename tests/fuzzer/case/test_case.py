@@ -7,9 +7,8 @@ from fuzzer.case import arrays
 from fuzzer.case.case import Case, from_file, load_case, parse_case, serialize, write_files
 from fuzzer.case.inputs import Inputs
 from fuzzer.check.check import one_input
-from fuzzer.check.sweep import settings_for
 from fuzzer.generate.strategies import programs
-from fuzzer.targets.registry import open_target
+from fuzzer.targets.registry import open_target, own_settings
 from tests.support import examples, hlo
 
 MODULE = hlo("x = f32[2] parameter(0); y = f32[2] negate(x)")
@@ -82,4 +81,4 @@ def test_wrong_inputs_are_refused(tmp_path, saved, message):
 )
 def test_a_case_is_only_data(old, new, message):
     with pytest.raises(UserError, match=message):
-        settings_for(open_target("llvm"), parse_case(TEXT.replace(old, new), "f"), {})
+        own_settings(open_target("llvm"), parse_case(TEXT.replace(old, new), "f"), {})

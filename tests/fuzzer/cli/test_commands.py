@@ -59,7 +59,7 @@ def test_the_command_line_overrides_the_case():
         (["check", "good.hlo", "--target", "gcc"], "unknown target"),
         (["check", "good.hlo", "--opt", "7"], "it takes 0 to 3"),
         (["run", "--time", "soon"], "is not a time"),
-        (["show", "5"], "no finding 5"),
+        (["show", "5"], "no hlofuzz database"),
         (["reduce", "good.hlo", "-o", "./good.hlo"], "never overwritten"),
     ],
 )
@@ -71,7 +71,7 @@ def test_bad_usage_says_what_to_do(folder, arguments, message):
 def test_eval(folder, target):
     np.savez(folder / "good.npz", arg0=np.int32([1, -2]))
     assert fuzz("eval", "good.hlo", "--target", target, cwd=folder).stdout == "s32[2] { -1, 2 }\n"
-    fuzz("eval", "good.hlo", "--target", target, "--out", ".", cwd=folder)
+    fuzz("eval", "good.hlo", "--target", target, "--out", ".", "--force", cwd=folder)
     assert {name: x.tolist() for name, x in np.load(folder / "good.npz").items()} == {
         "arg0": [1, -2],
         "out0": [-1, 2],
@@ -150,7 +150,7 @@ def test_a_hunt_from_start_to_report(tmp_path):
 
 
 def test_ctrl_c_ends_a_hunt_with_its_summary(tmp_path):
-    command = [*FUZZ, "run", "--time", "10m", "--opt", "0", "--json"]
+    command = [*FUZZ, "run", "--time", "10m", "--seed", "1", "--opt", "0", "--json"]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     with subprocess.Popen(command, cwd=tmp_path, env=ENVIRONMENT, start_new_session=True, **pipes) as process:
         assert "programs" in process.stderr.readline()
@@ -167,4 +167,12 @@ def test_targets():
 
 def test_a_hunt_stops_at_its_cpu_time(tmp_path):
     (done,) = fuzz("run", "--cpu-time=0.01", "-j1", "--opt=0", "--seed=1", "--json", cwd=tmp_path).records
-    assert done["programs"] == 32
+    assert 0 < done["programs"] <= 32
+
+
+def test_a_hang_does_not_hold_a_hunt_past_its_budget_and_is_kept(tmp_path):
+    """Confirming one takes ten times the limit, and the hunt gives back control long before."""
+    hunt = "run", "--target=planted:hang", "--cpu-time=5s", "--seed=1", "-j1", "--opt=3", "--json"
+    (done,) = fuzz(*hunt, cwd=tmp_path).records
+    assert done["cpu_seconds"] < 15 and done["unfinished"] > 0
+    assert fuzz(*hunt, "--programs=0", cwd=tmp_path).records[0]["unfinished"] == done["unfinished"]
