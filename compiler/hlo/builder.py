@@ -1,6 +1,6 @@
 """Builds instructions with their shapes inferred, so that whatever is built is valid."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -95,6 +95,18 @@ def elements(x: Instruction) -> list[Instruction]:
     if x.opcode == "tuple":
         return list(x.operands)
     return [element(x, k) for k in range(len(x.shape.elements))] if x.shape.is_tuple else [x]
+
+
+def leaves(x: Instruction) -> list[Instruction]:
+    """The arrays in a value, depth first."""
+    return [leaf for part in elements(x) for leaf in leaves(part)] if x.shape.is_tuple else [x]
+
+
+def nested(shape: Shape, arrays: Iterator[Instruction]) -> Instruction:
+    """The inverse of `leaves`."""
+    return (
+        make("tuple", *(nested(part, arrays) for part in shape.elements)) if shape.is_tuple else next(arrays)
+    )
 
 
 def pack(parts: Sequence[Instruction]) -> Instruction:

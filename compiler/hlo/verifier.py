@@ -10,6 +10,7 @@ from compiler.hlo.ops.asynchronous import synchronous
 from compiler.hlo.ops.calls import call_target, is_known_call
 from compiler.hlo.ops.dynamic import takes_its_sizes, with_dynamic_axes
 from compiler.hlo.ops.opaque import UNKNOWN
+from compiler.hlo.ops.spmd import spans_devices
 from compiler.hlo.shape import Shape
 
 _TAKING_TUPLES = (Family.CONTROL, Family.COMPOSITE, Family.OPAQUE)
@@ -108,7 +109,8 @@ def require_runnable(module: Module, provided: Callable[[Instruction], bool] = l
         for i in computation.instructions:
             family = OPS[i.opcode].family
             inlined[computation] += sum(inlined[callee] for callee in i.called())
-            problem = without_meaning(i) if family in _MAY_LACK_MEANING and not provided(i) else None
+            may_lack = family in _MAY_LACK_MEANING and not provided(i) and not spans_devices(i)
+            problem = without_meaning(i) if may_lack else None
             if problem := problem or (_dynamic_problem(i) if is_dynamic else None):
                 lacking[problem] = None
             elif i.opcode == "constant" and i.attrs["literal"] is None:

@@ -13,6 +13,7 @@ from compiler.hlo.ir import Computation, Instruction, Module
 from compiler.hlo.ops import OPS, Family
 from compiler.hlo.ops.calls import is_known_call
 from compiler.hlo.shape import Shape, flatten
+from compiler.hlo.spmd.unrolling import on_one_device
 from compiler.hlo.types import Array
 from compiler.hlo.verifier import require_runnable, without_meaning
 from compiler.interpreter import control, dynamic, elementwise, library, linalg, movement, reductions, sorting
@@ -53,7 +54,7 @@ class Interpreter:
 
     def run(self, module: Module, arguments: Sequence[Array], batch: int) -> list[Array]:
         """From the leaves of the arguments to the leaves of the result, all batched."""
-        leaves = iter(arguments)
+        module, leaves = on_one_device(module), iter(arguments)
         nested = [parameter.shape.nest(leaves) for parameter in module.entry.parameters]
         with np.errstate(all="ignore"):
             return [with_batch(leaf, batch) for leaf in flatten(self.call(module.entry, nested))]

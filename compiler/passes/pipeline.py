@@ -7,6 +7,7 @@ from functools import partial
 
 from compiler.errors import InvalidHloError
 from compiler.hlo.ir import Instruction, Module
+from compiler.hlo.spmd.unrolling import on_one_device
 from compiler.hlo.verifier import require_runnable, verify
 from compiler.passes import (
     algebraic_simplifier,
@@ -125,6 +126,7 @@ def stages(
     `after_pass` may alter that module first, which is how faults are planted.
     """
     require_runnable(module)
+    module = on_one_device(module)
     composite_expander.require_compilable(module)
     opcodes = _opcodes(module)
     verified: set[Instruction] = set(module.all_instructions())

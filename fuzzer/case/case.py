@@ -4,6 +4,7 @@ import hashlib
 import json
 import re
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,8 @@ from compiler.errors import InvalidHloError, UserError
 from compiler.hlo import limits
 from compiler.hlo.ir import Module
 from compiler.hlo.printer import print_module
+from compiler.hlo.spmd.devices import is_partitioned
+from compiler.hlo.spmd.partitioned import stacked
 from fuzzer.case import arrays, comments, dumps, forms
 from fuzzer.case.files import write_atomically
 from fuzzer.case.inputs import Inputs
@@ -104,9 +107,15 @@ def _inputs(module: Module, fields: Mapping[str, str], sidecar: Callable[[], byt
 
 
 def case_of(
-    program: forms.Program, sidecar: Callable[[], bytes | None] = lambda: None, with_inputs: bool = True
+    program: forms.Program,
+    sidecar: Callable[[], bytes | None] = lambda: None,
+    with_inputs: bool = True,
+    as_written: bool = False,
 ) -> Case:
+    """What each of several devices runs becomes a program on all their arrays, unless `as_written`."""
     module, fields = program.module, program.fields
+    with suppress(UserError):  # shardings that cannot be read matter only to a target that uses them
+        module = stacked(module) if not as_written and is_partitioned(module) else module
     try:
         if not re.fullmatch(r"[0-9]{1,30}", fields.get("seed", "0")):
             raise UserError("the seed must be an integer, 0 or more")
@@ -137,13 +146,19 @@ def from_file(file: CaseFile, source: str = "case.hlo") -> Case:
 
 
 def load_case(
-    path: Path, inputs: Path | None = None, number: int | None = None, converter: Converter | None = None
+    path: Path,
+    inputs: Path | None = None,
+    number: int | None = None,
+    converter: Converter | None = None,
+    as_written: bool = False,
 ) -> Case:
     """Reads a file, or a folder of dumps. Inputs come from `inputs`, else the comments, else STEM.npz."""
     if path.is_dir():
         path, number = dumps.chosen_file(path, number), None
     program, beside = forms.read_file(path, number, converter), sidecar_path(path)
-    case = case_of(program, lambda: arrays.read_file(beside) if beside.is_file() else None, inputs is None)
+    case = case_of(
+        program, lambda: arrays.read_file(beside) if beside.is_file() else None, inputs is None, as_written
+    )
     return with_inputs_from(case, inputs)
 
 

@@ -19,7 +19,8 @@ _SAMPLED_INSTRUCTIONS = 750  # a large program gets fewer draws
 def search(target: Target, case: Case, pins: Values, baseline: Target | None = None) -> Summary:
     """The case's own settings, then the matrix, then sampled settings; then the same on other inputs."""
     rng, own = Random(case.seed or 0), own_settings(target, case, pins)
-    matrix = [own, *target.matrix(pins)] if own else target.matrix(pins)
+    swept = target.matrix_for(case.module, pins)
+    matrix = [own, *swept] if own else swept
     for _ in range(min(_DRAWS, _SAMPLED_INSTRUCTIONS // case.module.instruction_count)):
         matrix += target.tailor(rng, pins, case.module, target.sample(rng, pins))
     summary = explained(target, case, pins, check_case(target, case, matrix, baseline, stop_at_failure=True))

@@ -135,5 +135,8 @@ def check_file(
     case = replace(case, settings=None) if sweep else case
     own = own_settings(target, case, pins)
     return explained(
-        target, case, pins, check_case(target, case, [own] if own else target.matrix(pins), baseline)
+        target,
+        case,
+        pins,
+        check_case(target, case, [own] if own else target.matrix_for(case.module, pins), baseline),
     )

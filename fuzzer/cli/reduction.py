@@ -51,7 +51,7 @@ def reduce(
     from fuzzer.triage.failure import TargetConfig
     from fuzzer.triage.file_reduction import FileReduction
 
-    case = load_case(file, inputs, module, converter_for(target)).reseeded(seed)
+    case = load_case(file, inputs, module, converter_for(target), as_written=test is not None).reseeded(seed)
     output, stop = output or file.with_name(f"{file.stem}.reduced.hlo"), Event()
     with display.progress_line() as show, _exit_unless_failing(file):
         reduction = FileReduction(

@@ -23,6 +23,7 @@ class Scope:
     freedoms: Freedoms = STRICT
     without_types: frozenset[str] = frozenset()
     without_ops: frozenset[str] = frozenset()
+    devices: int = 1  # how many to spread each program over
 
 
 def weighted(rng: Random, weights: Mapping[T, float]) -> T:

@@ -16,6 +16,7 @@ from fuzzer.generate import moves  # noqa: F401  (registers them)
 from fuzzer.generate.draft import Draft
 from fuzzer.generate.graft import graft, largest_parameter, retyped
 from fuzzer.generate.policy import Policy, Scope
+from fuzzer.generate.sharding import shard
 from fuzzer.oracle.judge import Expectation
 
 
@@ -49,7 +50,10 @@ def finish(g: Draft, name: str) -> Program:
     inputs = Inputs([g.arguments[x] for x in parameters], count)
     g.oracle.unsafe, g.oracle.steps = g.oracle.unsafe[:count], 0
     results = [g.value(x)[:count] for x in outputs]
-    return Program(Module(name, entry), Expectation.of(g.oracle, inputs, results))
+    module, expectation = Module(name, entry), Expectation.of(g.oracle, inputs, results)
+    if (devices := g.policy.scope.devices) > 1:
+        module, expectation = shard(g.rng, module, expectation, devices)
+    return Program(module, expectation)
 
 
 def _name(seed: int) -> str:

@@ -8,6 +8,7 @@ from compiler.hlo.ir import Instruction
 from compiler.hlo.ops import OPS
 from compiler.hlo.shape import flatten
 from compiler.hlo.types import TYPES, Array
+from fuzzer.reduce import shardings
 from fuzzer.targets.trial import Trial
 
 # Earlier is simpler; what is not listed comes last.
@@ -52,6 +53,7 @@ class Complexity(NamedTuple):
     ops: int  # by their places in OP_ORDER
     types: int  # and in TYPE_ORDER
     attributes: int
+    shardings: int
     constants: int
     settings: tuple[int, ...]
     inputs: int
@@ -69,6 +71,7 @@ def complexity(trial: Trial) -> Complexity:
         ops=sum(_rank(i.opcode, OP_ORDER) for i in instructions),
         types=sum(_rank(shape.type, TYPE_ORDER) for shape in shapes),
         attributes=sum(map(_attributes, instructions)) + len(module.annotations) + bool(module.stack_frames),
+        shardings=shardings.complexity(module),
         constants=sum(_values(x) for x in literals if x is not None),
         settings=trial.settings.complexity(),
         inputs=sum(map(_values, trial.inputs.arrays)),

@@ -15,7 +15,7 @@ from itertools import islice
 from compiler.errors import UserError
 from compiler.hlo.printer import print_module
 from compiler.hlo.verifier import verify
-from fuzzer.reduce import graph, shapes, values
+from fuzzer.reduce import graph, shapes, shardings, values
 from fuzzer.reduce.edit import Editor, Proposal
 from fuzzer.reduce.order import complexity
 from fuzzer.targets.settings import Settings
@@ -73,16 +73,20 @@ class Reducer:
     def run(self) -> Trial:
         # Each stage runs until it has nothing more to give; the first ones remove most for least.
         coarse = [
+            shardings.one_device,
             graph.tidy,
             graph.outputs,
             self._test.first_wrong,
             graph.earlier_root,
             graph.cut_prefix,
             graph.bypass_runs,
+            shardings.earlier_in_region,
         ]
         fine = [
             graph.cut_each,
             graph.bypass_each,
+            shardings.each_sharding,
+            shardings.meshes,
             shapes.sizes,
             graph.simplify_each,
             graph.signatures,

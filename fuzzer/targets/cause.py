@@ -23,7 +23,7 @@ POISON = "poison from "  # starts the effect of a pass that left a wrong flag
 
 def crash_kind(detail: str) -> str:
     """What is left of a crash's description without the particulars of one program."""
-    detail = detail.rpartition("compiler. ")[2]
+    detail = detail.partition("\n")[0].rpartition("compiler. ")[2]
     if thrown := re.match(r"(SIG\w+ in [^\s,]+).*(, after throwing .*)", detail):
         return thrown[1] + thrown[2]  # whoever called the function that threw it
     if frames := re.match(r"SIG\w+ in [^\s,]+(?: < [^\s,]+)*", detail):

@@ -3,16 +3,17 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
+from itertools import cycle
 
 import numpy as np
 
 from compiler.errors import UserError
 from compiler.hlo import pasted
-from compiler.hlo.ir import Instruction, Module
+from compiler.hlo.ir import Module
 from compiler.hlo.literal import scalar_texts
 from compiler.hlo.printer import print_module
-from compiler.hlo.rewrite import rewrite_module
 from compiler.hlo.shape import flatten
+from compiler.hlo.spmd.unrolling import on_one_device
 from compiler.hlo.types import Array
 from compiler.hlo.verifier import require_runnable
 from fuzzer.case.inputs import Inputs
@@ -22,11 +23,6 @@ from fuzzer.oracle.evaluator import Oracle
 from fuzzer.oracle.freedoms import STRICT, Freedoms
 
 INPUT = "input"
-
-
-def _without_hints(i: Instruction) -> Instruction | None:
-    is_hint = i.opcode == "custom-call" and ("custom_call_target", '"Sharding"') in i.annotations
-    return i.operands[0] if is_hint else None
 
 
 @dataclass(frozen=True)
@@ -41,15 +37,19 @@ class Stage:
         return self.source if isinstance(self.source, str) else print_module(self.source)
 
     @cached_property
+    def parsed(self) -> Module:
+        if isinstance(self.source, Module):
+            return self.source
+        return pasted.choose_module(self.source, self.name).parse()
+
+    def on_one_device(self) -> Module:
+        return on_one_device(self.parsed)
+
+    @cached_property
     def module(self) -> Module | str:
         """Or why it cannot be interpreted."""
         try:
-            module = (
-                self.source
-                if isinstance(self.source, Module)
-                else pasted.choose_module(self.source, self.name).parse()
-            )
-            module = rewrite_module(module, _without_hints)
+            module = self.on_one_device()
             require_runnable(module)
         except UserError as error:
             return str(error)
@@ -82,7 +82,7 @@ _RESULT = "the result"
 
 def _evaluate(module: Module, inputs: Inputs, freedoms: Freedoms) -> _Values | None:
     """Each named instruction's value, and last the result's."""
-    oracle = Oracle(freedoms, inputs.count)
+    module, oracle = on_one_device(module), Oracle(freedoms, inputs.count)
     with np.errstate(all="ignore"):
         leaves = map(oracle.admit, inputs.arrays)
         values = oracle.values(module.entry, [p.shape.nest(leaves) for p in module.entry.parameters])
@@ -98,7 +98,8 @@ def _interpret(module: Module, inputs: Inputs) -> _Values | None:
 def _difference(
     old: Sequence[Array], new: Sequence[Array], freedoms: Freedoms
 ) -> tuple[tuple[int, ...], str, str] | None:
-    for a, b in zip(old, new, strict=False):
+    # A partitioned module gives its results once for each replica.
+    for a, b in zip(cycle(old), new):
         if a.shape[1:] == b.shape[1:] and value_of(a).dtype == value_of(b).dtype:
             a, b = np.broadcast_arrays(a, b)
             if (differs := provably_differ(a, b, not freedoms.unsigned_zeros)).any():
@@ -161,7 +162,7 @@ def _compare(
             continue
         if isinstance(module := stage.module, str):
             skipped[place] = module
-        elif (module.argument_shapes, module.result_shapes) != (
+        elif (module.argument_shapes, module.result_shapes[: len(original.result_shapes)]) != (
             original.argument_shapes,
             original.result_shapes,
         ):

@@ -64,6 +64,7 @@ class Result(Generic[S]):
     steps: int = 0  # how many iterations the reference's loops took
     repeats: Repeats = Repeats()
     hidden: bool = False  # it failed, but so does the baseline
+    remarks: tuple[str, ...] = ()  # sentences on how the program was run
 
     @property
     def is_miscompile(self) -> bool:
@@ -74,7 +75,9 @@ class Result(Generic[S]):
         return replace(self, verdict=Verdict.INCONCLUSIVE, detail=why, mismatch=None)
 
     def describe(self) -> str:
-        return "\n".join(filter(None, [self.mismatch.describe() if self.mismatch else "", self.detail]))
+        return "\n".join(
+            filter(None, [self.mismatch.describe() if self.mismatch else "", self.detail, *self.remarks])
+        )
 
 
 _VERDICTS = {
@@ -85,6 +88,7 @@ _VERDICTS = {
     Ending.UNRELIABLE: Verdict.INCONCLUSIVE,
     Ending.ABANDONED: Verdict.INCONCLUSIVE,
 }
+_DISAGREEING = ("Devices that should hold the same result hold different ones.",)
 
 
 def why_unjudgeable(expectation: Expectation) -> str:
@@ -96,6 +100,15 @@ def why_unjudgeable(expectation: Expectation) -> str:
 
 
 def judge(trial: Trial, expectation: Expectation, outcome: Outcome) -> Result:
+    """Every replica of the results must be right."""
+    replicas = (replace(outcome, results=results) for results in outcome.other_replicas)
+    results = [_judge(trial, expectation, each) for each in (outcome, *replicas)]
+    worst = max(results, key=lambda result: list(Verdict).index(result.verdict))
+    remarks = (*outcome.remarks, *_DISAGREEING) if worst.mismatch and len(results) > 1 else outcome.remarks
+    return replace(worst, remarks=remarks)
+
+
+def _judge(trial: Trial, expectation: Expectation, outcome: Outcome) -> Result:
     result = Result(Verdict.AGREE, trial, expectation.counts, outcome.detail, phase=outcome.phase)
     if outcome.ending is not Ending.RAN:
         return replace(

@@ -104,6 +104,10 @@ class Target(ABC, Generic[S]):
         """What `check` sweeps."""
         return [self.resolve(pins)]
 
+    def matrix_for(self, module: Module, pins: Values) -> list[S]:
+        """The same, with whatever settings only some programs call for."""
+        return self.matrix(pins)
+
     def sample(self, rng: Random, pins: Values) -> list[S]:
         """What a hunt checks each program of a batch under. They all grant the same freedoms."""
         return [rng.choice(self.matrix(pins))]

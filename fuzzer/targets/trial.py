@@ -42,6 +42,8 @@ class Outcome:
     detail: str = ""  # one line: an assertion, a signal, a refusal, or damage to memory
     phase: str = ""
     log: str = ""
+    other_replicas: Sequence[Sequence[Array]] = ()  # the results on other devices, where those differ
+    remarks: tuple[str, ...] = ()  # sentences on how the program was run
 
 
 def died(reply: Reply) -> Outcome:

@@ -56,7 +56,7 @@ def _optional(part: str, problems: list[str]) -> Iterator[None]:
 
 def _sweep(target: Target, case: Case) -> Iterator[tuple[str, Verdict]]:
     machine = {name: value for name, value in (case.settings or {}).items() if name == "arch"}
-    for result in check_each(target, case.module, case.inputs, target.matrix(machine)):
+    for result in check_each(target, case.module, case.inputs, target.matrix_for(case.module, machine)):
         yield describe(result.trial.settings.record()), result.verdict
         if result.verdict is Verdict.TIMEOUT:
             return

@@ -50,7 +50,7 @@ def abandoning_when(should_abandon: Callable[[], bool]) -> Iterator[None]:
 @dataclass(frozen=True)
 class Reply:
     value: Any = None
-    log: str = ""  # what the child printed, if that was asked for or it failed
+    log: str = ""  # what the child printed during this request
     status: int | None = None  # if the child or one of its tools died: its exit code, or -signal
     error: str = ""  # the class of the exception that the driver raised
     message: str = ""
@@ -188,7 +188,7 @@ class Sandbox:
         self.cpu_seconds += seconds - child.cpu_seconds
         child.requests, child.cpu_seconds = child.requests + 1, seconds
         if error is None:
-            return Reply(value)
+            return Reply(value, child.read_log())
         name, details, trace = error
         if name == "ToolCrashError":
             return Reply(log=child.read_log(), status=details[0], message=details[1])

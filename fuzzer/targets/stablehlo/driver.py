@@ -1,12 +1,9 @@
 """Inside the sandbox: turns StableHLO into HLO text. This may run on another Python, and needs only jax."""
 
-import os
 import runpy
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
-
-os.environ["JAX_PLATFORMS"] = "cpu"
 
 from jax._src.interpreters import mlir as jax_mlir
 from jaxlib.mlir import ir

@@ -2,7 +2,7 @@
 
 import re
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,9 +13,9 @@ from fuzzer.targets.blame import Blame
 from fuzzer.targets.result import CERTAIN, Repeats, Result, Verdict, judge
 from fuzzer.targets.settings import Values, describe
 from fuzzer.targets.trial import Trial
-from fuzzer.targets.xla.dumps import dumped_stages
+from fuzzer.targets.xla.dumps import PARTITIONER, dumped_stages
 from fuzzer.targets.xla.freedoms import XLA
-from fuzzer.targets.xla.runner import XlaRunner
+from fuzzer.targets.xla.runner import XlaRunner, passes_started
 from fuzzer.targets.xla.settings import XlaSettings
 
 IMPORT = "stablehlo-import"
@@ -50,8 +50,11 @@ def stages(runner: XlaRunner, trial: Trial, fresh: bool = False) -> list[replay.
 
 def _cured(runner: XlaRunner, result: Result, values: Values) -> bool:
     trial = replace(result.trial, settings=result.trial.settings.updated(values))
-    old, new = result.trial.settings, trial.settings
-    if (runner.options(new), new.donate) == (runner.options(old), old.donate):
+    old, new = result.trial, trial
+    if (runner.options(new.settings), runner.prepare(new)) == (
+        runner.options(old.settings),
+        runner.prepare(old),
+    ):
         return False
     # Whether damage to memory ends in a crash depends on what the process has done, and a deadlock on
     # timing. So such a failure counts as flaky, however often it has repeated.
@@ -62,12 +65,36 @@ def _cured(runner: XlaRunner, result: Result, values: Values) -> bool:
     return all(run.verdict.is_pass for run in runs)
 
 
+def _stopped_in(runner: XlaRunner, result: Result, dumped: Sequence[replay.Stage]) -> str | None:
+    """The pass in which a compile ended, or after which the verifier ended it."""
+    if verified := re.match(r"invalid HLO after ([^\s,:]+)", result.detail):
+        return verified[1]
+    if "[hlo verifier]" in result.detail and {stage.name for stage in dumped} <= {IMPORT, "pipeline-start"}:
+        return IMPORT
+    started = passes_started(runner.request(result.trial, logged=True).log)
+    return started[-1] if started else None
+
+
 def blame(runner: XlaRunner, result: Result) -> Blame:
+    """A failure that shows on one device too is not the partitioner's."""
+    if not runner.prepare(result.trial).partitioner:
+        return _blame(runner, result)
+    trial = replace(result.trial, settings=result.trial.settings.updated({"devices": 1}))
+    alone = judge(trial, expect(trial.module, trial.inputs, XLA), runner.run(trial))
+    if alone.verdict is result.verdict:
+        found, remark = _blame(runner, replace(alone, repeats=result.repeats)), "It fails on one device too."
+    else:
+        found = _blame(runner, result)
+        remark = "It is right on one device." if alone.verdict.is_pass else f"On one device: {alone.verdict}."
+    return replace(found, evidence=(*found.evidence, remark))
+
+
+def _blame(runner: XlaRunner, result: Result) -> Blame:
     trial, dumped = result.trial, stages(runner, result.trial, fresh=result.verdict is not Verdict.WRONG)
     evidence = [] if result.verdict is Verdict.WRONG else [result.detail]
-    if not trial.module.is_scheduled and (
-        change := replay.first_change(trial.module, dumped, trial.inputs, XLA)
-    ):
+    replayed = replay.replay(trial.module, dumped, trial.inputs, XLA)
+    # A module that runs as it stands takes the place of another, so the dumps before that are not its own.
+    if (change := replayed.change) and not runner.prepare(trial).optimized:
         return Blame(
             "xla", change.stage.name, (*evidence, change.describe()), change.before.text, change.stage.text
         )
@@ -76,16 +103,15 @@ def blame(runner: XlaRunner, result: Result) -> Blame:
     last = dumped[-1].text
     if result.verdict is not Verdict.WRONG and dumped[-1].name != "final":
         # XLA dumps only after a pass that changed something, so the dumps do not show which came next.
-        started = re.findall(r"(?m)\] +HLO pass (.+)$", runner.request(trial, logged=True).log)
-        name = started[-1].strip() if started else f"after-{dumped[-1].name}"
-        return Blame("xla", name, (*evidence, f"It stopped {'in ' * bool(started)}{name}."), last)
-    unread = [stage.name for stage in dumped if isinstance(stage.module, str)]
-    evidence.append(
-        f"No dump that can be interpreted changes the result; {len(unread)} cannot be, from {unread[0]} on."
-        if unread
-        else "No HLO pass changes the result."
-    )
+        if name := _stopped_in(runner, result, dumped):
+            return Blame("xla", name, (*evidence, f"It stopped in {name}."), last)
+        return Blame(
+            "xla", f"after-{dumped[-1].name}", (*evidence, f"It stopped after {dumped[-1].name}."), last
+        )
+    unread = [dumped[place].name for place in replayed.skipped]
+    evidence.append("It ran as it stands, past all HLO passes." if replayed.change else replayed.describe())
     for name, values in _switches(trial.settings):
         if (name != _TRIP_COUNTS or "known_trip_count" in last) and _cured(runner, result, values):
             return Blame("xla", name, (*evidence, f"It is right with {describe(values)}."), last)
-    return Blame("xla", "emitter", (*evidence, "None of XLA's switches avoids it."), last)
+    culprit = PARTITIONER if PARTITIONER in unread else "emitter"
+    return Blame("xla", culprit, (*evidence, "None of XLA's switches avoids it."), last)

@@ -1,112 +1,144 @@
 """What jaxlib is given for a check: the program's text, the options and the inputs."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
 
+from compiler.errors import UnsupportedError
 from compiler.hlo import builder as b
-from compiler.hlo.ir import Annotations, Instruction, Module
+from compiler.hlo import releases
+from compiler.hlo.ir import Instruction, Module
+from compiler.hlo.ops import OPS
 from compiler.hlo.printer import print_module
-from compiler.hlo.rewrite import inline, rewrite_module
+from compiler.hlo.spmd import devices, regions
+from compiler.hlo.spmd.partitioned import STACKED_BODY
+from compiler.hlo.spmd.unrolling import on_one_device
 from compiler.hlo.types import Array
-from compiler.passes import op_expander
 from fuzzer.case.stablehlo import original_of
+from fuzzer.targets.xla import aliases, back_ends, importable, partitioners
 from fuzzer.targets.xla.modes import MODES, YNN_FUSIONS
-from fuzzer.targets.xla.settings import XlaSettings
+from fuzzer.targets.xla.settings import MOST_SAMPLED_DEVICES, XlaSettings
 
-# Only XLA's own passes may make these, so they are spelt out before a program goes in.
-INTERNAL_OPS = ("bitcast", "fusion")
-
-
-def _leaves(x: Instruction) -> list[Instruction]:
-    return [leaf for part in b.elements(x) for leaf in _leaves(part)] if x.shape.is_tuple else [x]
+CONTROL_DEPENDENCIES = "control-predecessors"  # a feature that a release may lack, beside those of `releases`
 
 
-def _flat_signature(module: Module) -> Module:
-    """jaxlib passes only arrays, and returns one flat tuple of them."""
-    entry = module.entry
-    nested = any(p.shape.is_tuple for p in entry.parameters) or any(
-        e.is_tuple for e in entry.root.shape.elements
-    )
-    if not nested:
-        return module
+@dataclass(frozen=True)
+class Release:
+    """What one jaxlib can do, as far as one module goes."""
 
-    def body(*flat: Instruction) -> Instruction:
-        def packed(tree: Any) -> Instruction:
-            return b.make("tuple", *map(packed, tree)) if type(tree) is tuple else tree
-
-        leaves = iter(flat)
-        return b.make(
-            "tuple", *_leaves(inline(entry, [packed(p.shape.nest(leaves)) for p in entry.parameters]))
-        )
-
-    return module.with_entry(b.computation(entry.name, module.argument_shapes, body))
+    can_replace: bool = True  # it can run an already optimized module as it stands
+    lacking: frozenset[str] = frozenset()
 
 
-def _external(i: Instruction) -> Instruction | None:
-    if i.opcode in INTERNAL_OPS:
-        return op_expander.bitcast(i) if i.opcode == "bitcast" else inline(i.called()[0], i.operands)
-    return None
+@dataclass(frozen=True)
+class Request:
+    text: str
+    optimized: str | None = None  # this runs in place of `text`, which then only has its signature
+    devices: int = 1
+    partitioner: str = ""
+    free_results: tuple[bool, ...] = ()
+    remarks: tuple[str, ...] = ()  # sentences on how what runs differs from the program as it was written
+    ignored: tuple[str, ...] = ()  # what XLA would have used, and does not get
+
+    def program(self) -> dict[str, Any]:
+        """The fields of the driver's `Program`, other than its options."""
+        fields = {"text": self.text}
+        if self.partitioner:
+            fields |= {name: getattr(self, name) for name in ("devices", "partitioner", "free_results")}
+        return fields | ({"optimized": self.optimized} if self.optimized else {})
+
+    @property
+    def flags(self) -> tuple[str, ...]:
+        """One process serves every program with no more devices than hunts use."""
+        count = max(self.devices, MOST_SAMPLED_DEVICES)
+        return (f"--xla_force_host_platform_device_count={count}",) if self.partitioner else ()
 
 
-def _plain(i: Instruction) -> Instruction | None:
-    """Layouts and partitioning hints mean nothing on the way in, and some are refused."""
-    kept = tuple(pair for pair in i.annotations if pair[0] in ("algorithm", "operand_precision"))
-    return replace(i, annotations=kept) if kept != i.annotations else None
+def features_needed(module: Module) -> frozenset[str]:
+    ordered = {CONTROL_DEPENDENCIES} if importable.has_control_dependencies(module) else set()
+    return releases.newer_features(module) | ordered
 
 
-def _hidden(i: Instruction) -> Instruction | None:
-    if i.opcode != "constant" or not i.shape.is_array:
-        return None
-    annotations = ("custom_call_target", '"Sharding"'), ("sharding", "{replicated}")
-    return replace(b.make("custom-call", i, shape=i.shape), annotations=annotations)
-
-
-def _donations(module: Module) -> Annotations:
-    """As JAX pairs them: each result with the first free argument of its shape."""
-    free, pairs = dict(enumerate(module.argument_shapes)), []
-    for place, result in enumerate(module.result_shapes):
-        if fitting := [
-            k for k, shape in free.items() if (shape.type, shape.dims) == (result.type, result.dims)
-        ]:
-            del free[fitting[0]]
-            index = place if len(module.result_shapes) > 1 else ""
-            pairs.append(f"{{{index}}}: ({fitting[0]}, {{}}, may-alias)")
-    return (("input_output_alias", f"{{ {', '.join(pairs)} }}"),) if pairs else ()
-
-
-@lru_cache(maxsize=16)
-def program_text(module: Module, hide_constants: bool = False, donate: bool = False) -> str:
-    module = _flat_signature(rewrite_module(rewrite_module(module, _external), _plain))
-    if hide_constants:
-        inner = {
-            c
-            for i in module.all_instructions()
-            if i.opcode not in ("while", "conditional", "call")
-            for c in i.called()
-        }
-        keep = {i for c in inner for i in c.instructions}
-        module = rewrite_module(module, lambda i: None if i in keep else _hidden(i))
-    return print_module(Module(module.name, module.entry, _donations(module) if donate else ()))
-
-
-def signature_only(module: Module) -> Module:
+def _signature_only(module: Module) -> Module:
     def zeros(*_: Instruction) -> Instruction:
-        parts = [b.full(0, shape) for shape in module.result_shapes]
-        return b.make("tuple", *parts) if module.entry.root.shape.is_tuple else parts[0]
+        return b.nested(module.entry.root.shape, (b.full(0, shape) for shape in module.result_shapes))
 
     return Module(module.name, b.computation("main", module.argument_shapes, zeros))
 
 
-def texts(module: Module, settings: XlaSettings, can_replace: bool) -> tuple[str, str | None]:
-    """What jaxlib is asked to compile; and for a module that XLA has optimized, what then replaces that."""
-    is_as_written = not (settings.hide_constants or settings.donate)
-    if is_as_written and (original := original_of(module)) and _flat_signature(module) is module:
-        return original, None
-    if module.is_scheduled and can_replace and _flat_signature(module) is module:
-        return program_text(signature_only(module)), print_module(module)
-    return program_text(module, settings.hide_constants, settings.donate), None
+def devices_for(module: Module, settings: XlaSettings) -> int:
+    named = devices.device_count(module)
+    if named > 1 and settings.devices not in (0, 1, named):
+        raise UnsupportedError(f"the program is for {named} devices, so devices must be {named} or 1")
+    return settings.devices or named
+
+
+def _placed(module: Module, settings: XlaSettings) -> Request:
+    """A request that says where the program runs, and still lacks its text."""
+    count = devices_for(module, settings)
+    if count == 1:
+        named = devices.device_count(module)
+        remark = f"It ran on one device, which did the work of all {named}, so no partitioner was tested."
+        return Request("", remarks=(remark,) if named > 1 else ())
+    partitioner = settings.partitioner or partitioners.partitioners_for(module)[0]
+    free = tuple(sharding is None for sharding in partitioners.result_shardings(module))
+    return Request("", None, count, partitioner, free)
+
+
+def _through_import(module: Module, settings: XlaSettings, release: Release, request: Request) -> Request:
+    remarks, ignored, shared = [*request.remarks], [], aliases.declared(module)
+    if any(computation.name == STACKED_BODY for computation in module.computations):
+        remarks.append(
+            "It was already partitioned, so it was compiled anew as a manual region. "
+            "Each argument and result has one more dimension in front, for the device."
+        )
+    if foreign := back_ends.foreign_features(module):
+        module = back_ends.by_meaning(module)
+        remarks.append(
+            "It was optimized for another back end, so XLA:CPU compiled its meaning anew. "
+            f"Left out: its schedule, fusions and layouts; {'; '.join(foreign)}."
+        )
+    elif module.is_scheduled:
+        remarks.append("XLA compiled it anew, without its schedule, fusions and layouts.")
+    elif CONTROL_DEPENDENCIES in release.lacking:
+        ignored.append(CONTROL_DEPENDENCIES)
+    else:
+        module = importable.with_dependency_calls(module)
+    spelt_out = sorted(release.lacking - {CONTROL_DEPENDENCIES})
+    if ops := [feature for feature in spelt_out if feature in OPS]:
+        remarks.append(f"This jaxlib does not read {', '.join(ops)}, so it was given other ops for it.")
+    module = importable.plain(releases.without(module, spelt_out))
+    if request.partitioner:
+        module = partitioners.for_partitioner(module, request.partitioner, request.devices)
+    else:
+        module = regions.without_shardings(on_one_device(module))
+        # Aliases into a tuple go in as they are written, unless the settings ask for donation.
+        if settings.donate or not shared:
+            module = importable.with_flat_signature(module)
+        if settings.hide_constants:
+            module = importable.with_hidden_constants(module)
+        shared = shared or (aliases.donated(module) if settings.donate else [])
+    module = importable.with_one_main(module)
+    text = print_module(Module(module.name, module.entry, aliases.header(shared, module)))
+    return replace(request, text=text, remarks=tuple(remarks), ignored=tuple(ignored))
+
+
+@lru_cache(maxsize=16)
+def request_for(module: Module, settings: XlaSettings, release: Release) -> Request:
+    """The program goes in as nearly as it was written as the settings and the release allow."""
+    request, is_flat = _placed(module, settings), importable.has_flat_signature(module)
+    original = original_of(module)
+    if original and is_flat and not (settings.hide_constants or settings.donate):
+        named = devices.device_count(module)
+        written_for = partitioners.partitioners_for(module)[0] if named > 1 else ""
+        if (request.devices, request.partitioner) == (named, written_for):
+            return replace(request, text=original)
+    is_for_this_release = release.can_replace and not release.lacking - {CONTROL_DEPENDENCIES}
+    is_whole = is_flat and request == Request("")
+    if module.is_scheduled and is_whole and is_for_this_release and not back_ends.foreign_features(module):
+        return Request(print_module(_signature_only(module)), print_module(module))
+    return _through_import(module, settings, release, request)
 
 
 def wanted_options(x: XlaSettings) -> tuple[tuple[str, ...], dict[str, Any], dict[str, Any]]:

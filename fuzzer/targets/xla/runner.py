@@ -1,20 +1,25 @@
 """One jaxlib in a sandbox: what it takes, and how a trial is compiled and run on it."""
 
+import re
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from compiler.errors import UnsupportedError, UserError
+from compiler.errors import InvalidHloError, UnsupportedError, UserError
 from compiler.hlo import builder as b
+from compiler.hlo import releases
 from compiler.hlo.cost import operations
 from compiler.hlo.ir import Computation, Instruction, Module
 from compiler.hlo.ops import OPS
+from compiler.hlo.ops.spmd import target_of
 from compiler.hlo.printer import print_module
 from compiler.hlo.shape import Shape
+from compiler.hlo.spmd.devices import device_count
 from compiler.hlo.types import F32, PRED, TYPES, Array
 from compiler.hlo.verifier import require_runnable
 from fuzzer.case.inputs import Inputs
@@ -22,9 +27,20 @@ from fuzzer.generate.policy import Scope
 from fuzzer.targets.sandbox.client import Reply, Sandbox
 from fuzzer.targets.settings import Values
 from fuzzer.targets.trial import Ending, Outcome, Trial, died
+from fuzzer.targets.xla import importable
+from fuzzer.targets.xla.errors import outcome_of_exception
 from fuzzer.targets.xla.freedoms import XLA
+from fuzzer.targets.xla.partitioners import PROPAGATION_PASSES
 from fuzzer.targets.xla.profile import PROFILE
-from fuzzer.targets.xla.request import INTERNAL_OPS, buffers, texts, wanted_options
+from fuzzer.targets.xla.request import (
+    CONTROL_DEPENDENCIES,
+    Release,
+    Request,
+    buffers,
+    features_needed,
+    request_for,
+    wanted_options,
+)
 from fuzzer.targets.xla.settings import XlaSettings
 
 DRIVER = Path(__file__).with_name("driver.py")
@@ -33,6 +49,8 @@ _MEMORY = 12 << 30  # XLA reserves far more than it touches
 _LOG_PASSES = {"TF_CPP_MIN_LOG_LEVEL": "0", "TF_CPP_VMODULE": "hlo_pass_pipeline=1"}  # read as XLA loads
 _OLDEST = (0, 4, 30)
 _NEWER_OPS = ("erf", "tan", "sinh", "cosh", "asin", "acos", "asinh", "acosh", "atanh")
+_SPELT_OUT_OPS = "fma exp2 log2 mulhi weak-compare shuffle dot-general ragged-dot scaled-dot".split()
+_NOT_ON_A_CPU = ("async-start", "copy-start")
 
 
 def _probe_module(shape: Shape, opcode: str) -> Module:
@@ -42,11 +60,22 @@ def _probe_module(shape: Shape, opcode: str) -> Module:
     return Module("probe", b.computation("main", [shape], body))
 
 
+def passes_started(log: str) -> list[str]:
+    """From the log of the logging sandbox."""
+    return [name.strip() for name in re.findall(r"(?m)\] +HLO pass (.+)$", log)]
+
+
+def is_target_s_own(i: Instruction) -> bool:
+    """XLA may know a custom call that we do not. But a callback needs the process that lowered it."""
+    return i.opcode == "custom-call" and "callback" not in target_of(i)
+
+
 class XlaRunner:
-    def __init__(self, python: str = sys.executable) -> None:
-        self.sandbox = Sandbox(str(DRIVER), (), _MEMORY, python)
-        self.logging_sandbox = Sandbox(str(DRIVER), (), _MEMORY, python, _LOG_PASSES)
+    def __init__(self, python: str = sys.executable, platform: str = "cpu") -> None:
+        self.sandbox = Sandbox(str(DRIVER), (platform,), _MEMORY, python)
+        self.logging_sandbox = Sandbox(str(DRIVER), (platform,), _MEMORY, python, _LOG_PASSES)
         self.takes = lru_cache(maxsize=None)(self._probe_option)
+        self._has = lru_cache(maxsize=None)(self._probe_feature)
 
     @cached_property
     def _description(self) -> tuple[str, bool]:
@@ -64,9 +93,16 @@ class XlaRunner:
 
     def _compiles(self, module: Module, overrides: Values | None = None, flags: tuple[str, ...] = ()) -> bool:
         zeros = [np.zeros(shape.dims, shape.type.dtype) for shape in module.argument_shapes]
-        return not self.sandbox.call(
-            flags, "run", print_module(module), dict(overrides or {}), [buffers(zeros)]
-        ).failed
+        program = {"text": print_module(module), "options": dict(overrides or {})}
+        return not self.sandbox.call(flags, "run", program, [buffers(zeros)]).failed
+
+    def _probe_feature(self, feature: str) -> bool:
+        if feature != CONTROL_DEPENDENCIES:
+            return self._compiles(releases.probe(feature))
+        x = b.parameter(0, Shape(F32))
+        first, second = b.make("negate", x), b.make("abs", x)
+        ordering = importable.control_dependency(first, second)
+        return self._compiles(Module("probe", Computation.of("main", b.pack([first, second]), [ordering])))
 
     def _probe_option(self, name: str, value: Any) -> bool:
         module = _probe_module(Shape(F32), "negate")
@@ -88,13 +124,22 @@ class XlaRunner:
             lambda *p: b.make("scan", *p, dimensions=(0,), num_carries=1, to_apply=step),
         )
         ops |= set() if self._compiles(Module("probe", scan)) else {"scan"}
-        return Scope(PROFILE, XLA, frozenset(types), frozenset((*ops, *INTERNAL_OPS)))
+        # There is no point in hunting an op that would only be spelt out.
+        ops |= {feature for feature in _SPELT_OUT_OPS if not self._has(feature)}
+        return Scope(
+            PROFILE, XLA, frozenset(types), frozenset((*ops, *importable.INTERNAL_OPS, *_NOT_ON_A_CPU))
+        )
 
     def options(self, settings: XlaSettings) -> tuple[tuple[str, ...], dict[str, Any]]:
         """What goes in XLA_FLAGS, and what is given with the compile, as far as this release takes them."""
         flags, required, optional = wanted_options(settings)
         taken = {name: value for name, value in optional.items() if self.takes(name, value)}
         return tuple(flag for flag in flags if self.takes(*flag.split("=", 1))), required | taken
+
+    def prepare(self, trial: Trial[XlaSettings]) -> Request:
+        """Raises UserError if the program cannot go in under these settings."""
+        lacking = frozenset(feature for feature in features_needed(trial.module) if not self._has(feature))
+        return request_for(trial.module, trial.settings, Release(self._description[1], lacking))
 
     def request(
         self,
@@ -104,39 +149,61 @@ class XlaRunner:
         extra: Values | None = None,
         logged: bool = False,
     ) -> Reply:
-        """If `logged`, the reply's log names each HLO pass as it starts."""
+        """If `logged`, or on several devices, the reply's log names each HLO pass as it starts."""
         module, (flags, overrides) = trial.module, self.options(trial.settings)
-        require_runnable(module)
-        text, optimized = texts(module, trial.settings, can_replace=self._description[1])
+        require_runnable(module, is_target_s_own)
+        request = self.prepare(trial)
         rows = [buffers(trial.inputs.row(k)) for k in range(trial.inputs.count)]
         size, work = sum(i.shape.bytes for i in module.all_instructions()), operations(module)
+        patience *= max(request.devices, device_count(module)) ** 0.5  # some of the work is each device's
         seconds = (
             patience * (6 + 0.02 * module.instruction_count + work * 3e-6),  # XLA may fold it all, slowly
             patience * (3 + (size * 1e-6 + work * 5e-8) * len(rows)),
         )
-        arguments = text, {**overrides, **(extra or {})}, rows, seconds, optimized
-        sandbox = self.logging_sandbox if logged else self.sandbox
-        return sandbox.call(flags, "run", *arguments, seconds=sum(seconds), fresh=fresh)
+        arguments = {**request.program(), "options": {**overrides, **(extra or {})}}, rows, seconds
+        sandbox = self.logging_sandbox if logged or request.partitioner else self.sandbox
+        return sandbox.call((*flags, *request.flags), "run", *arguments, seconds=sum(seconds), fresh=fresh)
 
     def run(self, trial: Trial[XlaSettings], fresh: bool = False, patience: float = 1) -> Outcome:
         try:
             reply = self.request(trial, fresh, patience)
-        except UnsupportedError as error:
+        except (UnsupportedError, InvalidHloError) as error:
             return Outcome(Ending.REFUSED, detail=str(error))
-        if reply.error:
-            return Outcome(
-                Ending.REFUSED, detail=f"XLA refused: {reply.message.strip().partition(chr(10))[0][:300]}"
-            )
-        return died(reply) if reply.failed else _results(trial.module, trial.inputs, reply.value)
+        request = self.prepare(trial)
+        if reply.failed:
+            outcome = outcome_of_exception(reply) if reply.error else died(reply)
+        else:
+            outcome = _outcome(trial.module, trial.inputs, reply.value)
+        outcome = replace(outcome, remarks=request.remarks)
+        return _with_proof(outcome, request, reply.log) if request.partitioner else outcome
 
 
-def _results(module: Module, inputs: Inputs, rows: Sequence[Sequence[bytes]]) -> Outcome:
-    shapes = module.result_shapes
-    if any([len(part) for part in row] != [shape.bytes for shape in shapes] for row in rows):
+def _with_proof(outcome: Outcome, request: Request, log: str) -> Outcome:
+    """XLA may fall back from Shardy to GSPMD. A run counts only if its log shows the right one."""
+    started, wanted = passes_started(log), PROPAGATION_PASSES[request.partitioner]
+    ran = [name for name in PROPAGATION_PASSES.values() if name in started]
+    if ran == [wanted]:
+        remark = f"It was compiled for {request.devices} devices, and XLA's log shows the pass {wanted}."
+        return replace(outcome, remarks=(*outcome.remarks, remark))
+    if ran or outcome.ending is Ending.RAN:
+        return Outcome(Ending.REFUSED, detail=f"XLA's log does not show {request.partitioner} alone running")
+    return outcome
+
+
+def _outcome(module: Module, inputs: Inputs, rows: Sequence[Sequence[Sequence[bytes]]]) -> Outcome:
+    """`rows` has, for each input, the results as each replica has them."""
+    sizes = [shape.bytes for shape in module.result_shapes]
+    if any([len(part) for part in results] != sizes for row in rows for results in row):
         return Outcome(Ending.CRASHED, detail="the results do not have the program's shapes", phase="run")
+    replicas = dict.fromkeys(tuple(map(tuple, replica)) for replica in zip(*rows, strict=True))
+    first, *others = (_results(module, inputs, replica) for replica in replicas or [()])
+    return Outcome(Ending.RAN, first, other_replicas=others)
+
+
+def _results(module: Module, inputs: Inputs, rows: Sequence[Sequence[bytes]]) -> list[Array]:
     results = []
-    for shape, parts in zip(shapes, zip(*rows, strict=True), strict=True):
-        raw: Array = np.frombuffer(b"".join(parts), np.uint8)
+    for k, shape in enumerate(module.result_shapes):
+        raw: Array = np.frombuffer(b"".join(row[k] for row in rows), np.uint8)
         raw = raw != 0 if shape.type is PRED else raw & (1 << min(shape.type.bits, 8)) - 1
         results.append(raw.view(shape.type.dtype).reshape(inputs.count, *shape.dims))
-    return Outcome(Ending.RAN, results)
+    return results

@@ -1,13 +1,19 @@
 """The ways to drive XLA. docs/settings.md describes them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from random import Random
 from typing import ClassVar
 
+from compiler.errors import UserError
 from compiler.toolchain.archs import HOST, X86_64
 from fuzzer.generate.policy import weighted
 from fuzzer.targets.settings import Settings, Values
 from fuzzer.targets.xla.modes import MODES
+
+MOST_SAMPLED_DEVICES = 8
+_SHARDED = 0.35  # the share of a hunt's batches whose programs are spread over several devices
+_DEVICES = {2: 4, 3: 2, 4: 6, 5: 0.3, 6: 2.5, 8: 2}
 
 
 @dataclass(frozen=True)
@@ -22,15 +28,28 @@ class XlaSettings(Settings):
     donate: bool = False  # a result may take the buffer of an argument of its shape
     xla_modes: tuple[str, ...] = ()
     xla_passes_off: tuple[str, ...] = ()
+    devices: int = 0  # as many as the program names; in a hunt, how many to generate it for
+    partitioner: str = ""  # the one that the program was written for
+    platform: str = "cpu"
 
     CHOICES: ClassVar = {
         "opt": range(4),
         "max_isa": ("", "SSE4_2", "AVX", "AVX2", "AVX512"),
         "vector_width": (0, 128, 256, 512),
         "xla_modes": tuple(MODES),
+        "devices": range(MOST_SAMPLED_DEVICES + 1),
+        "partitioner": ("", "shardy", "gspmd"),
+        "platform": ("cpu", "gpu"),
     }
     PATTERNS: ClassVar = {"xla_passes_off": r"[A-Za-z][\w .-]{0,80}"}
     ALWAYS_RECORDED = ("opt",)
+
+    def __post_init__(self) -> None:
+        if self.platform != "cpu":
+            raise UserError(
+                f"platform={self.platform} is not supported: what that back end may do differently from "
+                "the reference has not been established, so its results cannot be judged"
+            )
 
 
 # What `check` sweeps.
@@ -41,7 +60,16 @@ SWEEP: tuple[Values, ...] = (
 )
 
 
-def sampled(rng: Random) -> Values:
+def sweep_of_partitioners(partitioners: Sequence[str]) -> list[Values]:
+    """Hiding constants would add shardings, and donation needs results sharded like their arguments."""
+    return [*({"partitioner": name} for name in partitioners), {**SWEEP[-1], "partitioner": partitioners[0]}]
+
+
+def sampled(rng: Random, pins: Values) -> Values:
+    is_sharded = rng.random() < _SHARDED or bool(pins.get("partitioner"))
+    if pins.get("devices", 0) > 1 or (is_sharded and pins.get("devices") != 1):
+        # The back end's modes are hunted on one device. Unoptimized code is the quickest to compile.
+        return {"devices": weighted(rng, _DEVICES), "partitioner": rng.choice(("shardy", "gspmd")), "opt": 0}
     return {
         "max_isa": weighted(rng, {"": 12, "SSE4_2": 1, "AVX": 0.5} if HOST is X86_64 else {"": 1}),
         "opt": weighted(rng, {3: 4, 2: 1, 1: 0.5, 0: 5}),

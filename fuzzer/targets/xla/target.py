@@ -5,9 +5,12 @@ import os
 import shutil
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
 from random import Random
 
 from compiler.errors import UnsupportedError, UserError
+from compiler.hlo.ir import Module
+from compiler.hlo.spmd.devices import device_count
 from fuzzer.generate.policy import Scope
 from fuzzer.oracle.freedoms import Freedoms
 from fuzzer.targets.blame import Blame
@@ -20,8 +23,11 @@ from fuzzer.targets.trial import Outcome, Trial
 from fuzzer.targets.xla import blame, reproducer
 from fuzzer.targets.xla.freedoms import XLA
 from fuzzer.targets.xla.grouping import XlaGrouping
+from fuzzer.targets.xla.partitioners import partitioners_for
+from fuzzer.targets.xla.request import devices_for
 from fuzzer.targets.xla.runner import XlaRunner
-from fuzzer.targets.xla.settings import SWEEP, XlaSettings, sampled
+from fuzzer.targets.xla.settings import SWEEP, XlaSettings, sampled, sweep_of_partitioners
+from fuzzer.targets.xla.sharded_profile import SHARDED_PROFILE
 
 
 class XlaTarget(Target[XlaSettings]):
@@ -55,13 +61,36 @@ class XlaTarget(Target[XlaSettings]):
         return XLA
 
     def scope(self, settings: XlaSettings) -> Scope:
+        if settings.devices > 1:
+            return replace(self.runner.scope, profile=SHARDED_PROFILE, devices=settings.devices)
         return self.runner.scope
+
+    def ignored(self, trial: Trial[XlaSettings]) -> list[str]:
+        return list(self.runner.prepare(trial).ignored)
 
     def matrix(self, pins: Values) -> list[XlaSettings]:
         return list(dict.fromkeys(self.resolve(pins, values) for values in SWEEP))
 
+    def matrix_for(self, module: Module, pins: Values) -> list[XlaSettings]:
+        if devices_for(module, self.resolve(pins)) == 1:
+            return self.matrix(pins)
+        sweep = sweep_of_partitioners(partitioners_for(module))
+        return list(dict.fromkeys(self.resolve(pins, values) for values in sweep))
+
     def sample(self, rng: Random, pins: Values) -> list[XlaSettings]:
-        return [self.resolve(pins, sampled(rng))]
+        return [self.resolve(pins, sampled(rng, pins))]
+
+    def tailor(
+        self, rng: Random, pins: Values, module: Module, sampled: Sequence[XlaSettings]
+    ) -> list[XlaSettings]:
+        """From here on the program itself says how many devices it has, so a reduction can lower that."""
+        usable = partitioners_for(module) if device_count(module) > 1 else ()
+        fitted = (
+            {"devices": 0, "partitioner": s.partitioner if s.partitioner in usable else ""} for s in sampled
+        )
+        return [
+            settings.updated({**values, **pins}) for settings, values in zip(sampled, fitted, strict=True)
+        ]
 
     def stages(self, trial: Trial[XlaSettings]) -> list[Stage]:
         if found := blame.stages(self.runner, trial):

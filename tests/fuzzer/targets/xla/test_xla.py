@@ -1,6 +1,7 @@
 import pytest
 
 from compiler.errors import UserError
+from compiler.hlo import releases
 from compiler.hlo.literal import read_array, write_array
 from compiler.hlo.printer import print_module
 from compiler.hlo.shape import Shape
@@ -24,21 +25,24 @@ from tests.support import EXAMPLE, SHARED, checked, hlo, needs_shared, needs_xla
 
 @needs_xla
 def test_xla_reads_what_we_print():
-    from fuzzer.targets.stablehlo.driver import _find
+    from fuzzer.targets.xla.driver import find_in_jaxlib
 
     for seed in range(300):
         module = generate(seed, EVERYTHING).module
-        assert _find("hlo_module_from_text")(print_module(module)).name == module.name
+        text = print_module(releases.without(module, releases.newer_features(module)))
+        assert find_in_jaxlib("hlo_module_from_text")(text).name == module.name
 
 
 @needs_xla
 @pytest.mark.parametrize("name", TYPES)
 def test_xla_reads_every_edge_value_and_so_do_we(name):
-    from fuzzer.targets.stablehlo.driver import _find
+    from fuzzer.targets.xla.driver import find_in_jaxlib
 
     edges = pools(TYPES[name])[Flavour.EDGES]
     text = write_array(edges)
-    _find("hlo_module_from_text")(f"HloModule m ENTRY e {{ c = {name}[{edges.size}] constant({text}) }}")
+    find_in_jaxlib("hlo_module_from_text")(
+        f"HloModule m ENTRY e {{ c = {name}[{edges.size}] constant({text}) }}"
+    )
     assert not outside(edges, read_array(text, Shape(TYPES[name], edges.shape)), STRICT).any()
 
 

@@ -1,0 +1,121 @@
+"""Sharded programs, under both of XLA's partitioners."""
+
+import subprocess
+from dataclasses import replace
+from pathlib import Path
+from random import Random
+
+import numpy as np
+import pytest
+
+from compiler.errors import UserError
+from compiler.hlo.ops.spmd import spans_devices
+from compiler.hlo.spmd.devices import device_count
+from fuzzer.case.case import from_file, load_case
+from fuzzer.check.check import check, confirm
+from fuzzer.generate.inputs import choose_inputs
+from fuzzer.generate.program import generate
+from fuzzer.oracle.judge import expect
+from fuzzer.targets.result import Verdict, judge
+from fuzzer.targets.trial import Ending, Outcome, Trial
+from fuzzer.targets.xla import runner
+from fuzzer.targets.xla.freedoms import XLA
+from fuzzer.targets.xla.request import Request
+from fuzzer.targets.xla.settings import XlaSettings
+from fuzzer.triage.diagnose import Effort, diagnose
+from fuzzer.triage.failure import TargetConfig
+from tests.support import hlo
+
+SHARDED = Path(__file__).with_name("sharded")
+AGREE, WRONG, CRASH, REFUSED = Verdict.AGREE, Verdict.WRONG, Verdict.CRASH, Verdict.UNSUPPORTED
+# Under GSPMD and Shardy on jaxlib 0.10.2, then on 0.12.2.
+VERDICTS = {
+    "update_slice_not_clamped": [WRONG] * 4,
+    "shardy_result_marker": [WRONG] * 4,
+    "interior_pad_wrong": [WRONG] * 4,
+    "dilated_window_wrong": [WRONG] * 4,
+    "sharded_window_past_end": [WRONG, WRONG, AGREE, AGREE],
+    "variadic_scatter_crash": [CRASH] * 4,
+    "negative_interior_pad_abort": [CRASH] * 4,
+    "dilated_convolution_abort": [AGREE, CRASH, AGREE, CRASH],
+    "reshard_two_axes_abort": [AGREE, AGREE, AGREE, CRASH],
+    "gather_bad_shape": [CRASH] * 4,
+    "interior_pad_slice_too_big": [CRASH] * 4,
+    "reduce_unsupported_reducer": [REFUSED] * 4,
+}
+
+
+@pytest.fixture
+def known_xla(xla):
+    if xla.version not in ("0.10.2", "0.12.2"):
+        pytest.skip(f"these bugs have not been tried on jaxlib {xla.version}")
+    return xla
+
+
+def run(target, name, **pins):
+    case = load_case(SHARDED / f"{name}.hlo")
+    return check(target, Trial(case.module, target.resolve({"opt": 0, **pins}), case.inputs))
+
+
+@pytest.mark.parametrize("name", VERDICTS)
+def test_a_known_bug_needs_its_partitioner(known_xla, name):
+    wanted = VERDICTS[name][:2] if known_xla.version == "0.10.2" else VERDICTS[name][2:]
+    assert [run(known_xla, name, partitioner=each).verdict for each in ("gspmd", "shardy")] == wanted
+    assert run(known_xla, name, devices=1).verdict is AGREE
+
+
+@pytest.mark.parametrize("name", ["shardy_result_marker", "gather_bad_shape"])
+def test_a_failure_is_reduced_and_blamed_and_reproduced(known_xla, name, tmp_path):
+    failure = confirm(known_xla, run(known_xla, name), repeats=1)
+    effort = Effort() if name == "shardy_result_marker" else Effort(seconds=0)
+    diagnosis = diagnose(TargetConfig(known_xla.spec, {"opt": 0}), failure, None, effort)
+    assert diagnosis.culprit.name == "spmd-partitioning"
+    assert "It is right on one device." in diagnosis.culprit.evidence
+    case = from_file(diagnosis.case)
+    assert name != "shardy_result_marker" or (
+        case.module.argument_shapes[0].size,
+        device_count(case.module),
+    ) == (2, 2)
+    trial = Trial(case.module, known_xla.resolve({}, case.settings), case.inputs)
+    (tmp_path / "repro.py").write_text(known_xla.reproducer(diagnosis, trial)["repro.py"])
+    done = subprocess.run([known_xla.python, "-I", "repro.py"], cwd=tmp_path, capture_output=True, text=True)
+    assert (done.returncode, done.stdout.splitlines()[-1]) == (1, "FAIL: the bug is there")
+
+
+def test_xla_and_the_reference_agree_on_manual_regions(xla):
+    settings = xla.resolve({"devices": 4, "opt": 0})
+    programs = (generate(seed, xla.scope(settings)) for seed in range(120))
+    chosen = [p for p in programs if any(map(spans_devices, p.module.all_instructions()))][:10]
+    verdicts = []
+    for program in chosen:
+        pins = {"partitioner": Random(len(verdicts)).choice(("shardy", "gspmd"))}
+        trial = Trial(program.module, settings.updated(pins), program.expectation.inputs)
+        verdicts.append(check(xla, trial, program.expectation).verdict)
+    assert verdicts.count(AGREE) >= 8  # the partitioner has real bugs
+
+
+def test_each_device_s_piece_is_judged():
+    module = hlo("x = s32[2] parameter(0)")
+    trial = Trial(module, XlaSettings(), choose_inputs(module, most=1))
+    right = list(trial.inputs.arrays)
+    outcome = Outcome(Ending.RAN, right, other_replicas=[[right[0] + np.int32(1)]])
+    result = judge(trial, expect(module, trial.inputs, XLA), outcome)
+    assert result.verdict is WRONG and "hold different ones" in result.describe()
+    assert (
+        judge(trial, expect(module, trial.inputs, XLA), replace(outcome, other_replicas=())).verdict is AGREE
+    )
+
+
+@pytest.mark.parametrize("log", ["", "I0 a.cc:1]   HLO pass sharding-propagation\n"])
+def test_a_run_counts_only_under_the_partitioner_that_was_asked_for(log):
+    outcome = runner._with_proof(Outcome(Ending.RAN), Request("", None, 2, "shardy"), log)
+    assert outcome.ending is Ending.REFUSED and "does not show shardy" in outcome.detail
+
+
+def test_another_number_of_devices_than_the_program_names_is_refused(xla):
+    assert "is for 2 devices" in run(xla, "update_slice_not_clamped", devices=4).detail
+
+
+def test_a_gpu_is_refused():
+    with pytest.raises(UserError, match="platform=gpu is not supported"):
+        XlaSettings.of({"platform": "gpu"})
