@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from compiler.hlo import builder as b
+from compiler.hlo.definitions import gpu_calls
 from compiler.hlo.ir import Instruction
 from compiler.hlo.ops.calls import MARKERS, options
 
@@ -28,6 +29,7 @@ def _trsm(i: Instruction) -> Instruction:
 
 DEFINITIONS: dict[str, Callable[[Instruction], Instruction]] = {
     **dict.fromkeys(MARKERS, _marker),
+    **gpu_calls.DEFINITIONS,
     "xla.sdy.ShardingGroup": lambda _: b.make("tuple"),
     "TopK": lambda i: b.make("topk", *i.operands, k=i.shape.elements[0].dims[-1]),
     "trsm": _trsm,

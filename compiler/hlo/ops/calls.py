@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 
 from compiler.hlo.ir import Instruction
+from compiler.hlo.ops.gpu_calls import GPU_CALLS, gpu_call
 from compiler.hlo.shape import Dims, Shape, one_or_tuple, tuple_shape
 from compiler.hlo.types import C64, C128, F32, F64, S32, ElementType, complex_type
 
@@ -165,6 +166,8 @@ def is_known_call(i: Instruction) -> bool:
         return i.shape in (one_or_tuple(operands), tuple_shape(operands))
     if target == "xla.sdy.ShardingGroup":
         return not i.shape.leaves()
+    if target in GPU_CALLS:
+        return gpu_call(i, target) is not None
     if target in SPECIAL_FUNCTIONS:
         return operands == [i.shape] and i.type in (F32, F64)
     if target == "TopK":
