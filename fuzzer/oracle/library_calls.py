@@ -94,6 +94,12 @@ def _getrf(problem: _Problem) -> list[Any]:
     return [factors, pivots, UNDETERMINED if may_be_singular else info]
 
 
+def _sytrd(problem: _Problem) -> list[Any]:
+    """A Hermitian matrix has a real diagonal. If this one does not, the imaginary parts may stay there."""
+    reduced, *others = _direct(problem)
+    return [reduced + np.diag(np.abs(np.diagonal(problem.operands[0]).imag)), *others]
+
+
 def _gtsv(problem: _Problem) -> list[Any]:
     *diagonals, solutions = problem.changes
     radii = _by_probing(problem, [sum(diagonals)] * 3 + [solutions])
@@ -132,10 +138,11 @@ def _in_any_order(problem: _Problem) -> list[Any]:
 
 
 _RADII: dict[str, Callable[[_Problem], list[Any]]] = {
-    **dict.fromkeys(("geqrf", "geqp3", "orgqr", "ormqr", "gehrd", "sytrd"), _direct),
+    **dict.fromkeys(("geqrf", "geqp3", "orgqr", "ormqr", "gehrd"), _direct),
     **dict.fromkeys(("geev", "gees"), _in_any_order),
     "potrf": _potrf,
     "getrf": _getrf,
+    "sytrd": _sytrd,
     "gtsv": _gtsv,
     "syevd": _syevd,
     "gesdd": _gesdd,
