@@ -1,7 +1,8 @@
 """The spellings in XLA's parser, each read, printed and read again."""
 
-import importlib
 import re
+import subprocess
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -13,6 +14,7 @@ from compiler.hlo.ops import OPS
 from compiler.hlo.parser import parse
 from compiler.hlo.printer import print_module
 from compiler.hlo.rewrite import rewrite_module
+from compiler.hlo.types import TYPES, UNSUPPORTED_TYPES
 from compiler.hlo.verifier import require_runnable
 from compiler.interpreter import Interpreter, interpret
 from fuzzer.generate.policy import Scope
@@ -20,7 +22,7 @@ from fuzzer.generate.profile import EVEN
 from fuzzer.generate.program import generate
 from fuzzer.oracle.freedoms import Freedoms
 from fuzzer.oracle.judge import expect
-from tests.support import hlo, needs_xla, reducer
+from tests.support import NEWEST_JAX_PYTHON, hlo, needs_newest_xla, needs_xla, reducer
 
 X = "x = f32[4] parameter(0);"
 
@@ -35,16 +37,24 @@ def run(body, *arguments, before=""):
     return [x.tolist() for x in interpret(parse(reprinted(hlo(body, before))), arguments)]
 
 
-@needs_xla
-def test_every_opcode_of_the_installed_xla_is_declared():
+@pytest.mark.parametrize(
+    "python",
+    [pytest.param(sys.executable, marks=needs_xla), pytest.param(NEWEST_JAX_PYTHON, marks=needs_newest_xla)],
+    ids=["installed", "newest"],
+)
+def test_every_opcode_and_type_in_xlas_tables_is_declared(python):
+    script = "from jaxlib._hlo import *; print(*HloOpcode.__members__); print(*PrimitiveType.__members__)"
+    names, types = map(str.split, subprocess.check_output([python, "-c", script], text=True).splitlines())
     abbreviated = {
         "Clz": "count-leading-zeros", "Cos": "cosine", "Sin": "sine", "Exp": "exponential",
         "Expm1": "exponential-minus-one", "Log1p": "log-plus-one", "OptimizationBarrier": "opt-barrier",
         "PopulationCount": "popcnt", "TopK": "topk",
     }  # fmt: skip
-    names = [name[1:] for name in importlib.import_module("jaxlib._hlo").HloOpcode.__members__]
+    names = [name.removeprefix("k") for name in names]
     opcodes = {abbreviated.get(name) or re.sub("(?<=.)(?=[A-Z])", "-", name).lower() for name in names}
     assert len(opcodes) > 120 and opcodes <= OPS.keys()
+    others = {"tuple", "token", "opaque_type", "primitive_type_invalid"}
+    assert set(map(str.lower, types)) <= {*TYPES, *UNSUPPORTED_TYPES, *others}
 
 
 @pytest.mark.parametrize(
