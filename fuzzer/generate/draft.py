@@ -98,6 +98,7 @@ class Draft:
             data = self._make_uniform(draw(self.bits, shape.type, shape.dims, self._flavours(shape.type)))
         parameter = b.parameter(len(self.arguments), shape)
         self.arguments[parameter], self.values[parameter] = data, self.oracle.admit(data)
+        self.oracle.arguments.add(parameter)
         return parameter
 
     def integers(self, shape: Shape, low: int, high: int) -> Array:

@@ -9,7 +9,7 @@ import numpy as np
 
 from compiler.hlo import builder as b
 from compiler.hlo import limits
-from compiler.hlo.ir import Computation, Instruction
+from compiler.hlo.ir import Computation, Instruction, Module
 from compiler.hlo.ops import OPS, Family
 from compiler.hlo.shape import Shape
 from compiler.hlo.types import S64, Array, ElementType, type_of
@@ -17,7 +17,7 @@ from compiler.interpreter import Interpreter, reductions
 from compiler.interpreter.context import Value
 from compiler.interpreter.evaluator import one_batch
 from compiler.passes import batchnorm_expander, op_expander
-from fuzzer.oracle import elementwise, folds, indexing, open_rules
+from fuzzer.oracle import elementwise, folds, indexing, open_rules, zeros
 from fuzzer.oracle.allowed import (
     allowed,
     as_records,
@@ -57,7 +57,13 @@ class Oracle(Interpreter):
         self.freedoms = freedoms
         # Inputs on which the compiled program may loop for ever or do something undefined.
         self.unsafe = np.zeros(batch, bool)
+        self.arguments: set[Instruction] = set()  # the parameters of the entry computation
         self._reorderable: dict[Computation, bool] = {}
+        self._padded = False  # whether the rows being reduced may hold padding
+
+    def run(self, module: Module, arguments: Sequence[Array], batch: int) -> list[Array]:
+        self.arguments.update(module.entry.parameters)
+        return super().run(module, arguments, batch)
 
     def mark_unsafe(self, mask: Array) -> None:
         """`mask` has an entry for each row of the current batch, or one for all."""
@@ -109,13 +115,21 @@ class Oracle(Interpreter):
         if i.opcode in RULES:
             result = RULES[i.opcode](self, i, *operands)
         elif family is Family.ELEMENTWISE:
-            result = elementwise.evaluate(self.freedoms, i, operands)
-            if self.freedoms.assumes_finite and (i.opcode in _FAST_MATH_OPS or i.operands[0].type.is_complex):
-                self.require_finite(result)
+            result = self._elementwise(i, operands)
         else:
             result = super().evaluate(i, operands)
         for mask in [r.mask for r in self.freedoms.open_rules if i.opcode in r.ops and r.mask]:
             result = _map_leaves(partial(undetermined_where, mask=mask(self, i, *operands)), result)
+        return result
+
+    def _elementwise(self, i: Instruction, operands: Sequence[Array]) -> Array:
+        f = self.freedoms
+        # LLVM's `nsz`, which comes with algebra, lets an op ignore the sign even of an argument.
+        if f.unsigned_zeros and not f.real_algebra and zeros.sees_only_known_signs(i, self.arguments):
+            f = f.with_signed_zeros
+        result = elementwise.evaluate(f, i, operands)
+        if f.assumes_finite and (i.opcode in _FAST_MATH_OPS or i.operands[0].type.is_complex):
+            self.require_finite(result)
         return result
 
     def convert(self, x: Array, type_: ElementType) -> Array:
@@ -133,7 +147,7 @@ class Oracle(Interpreter):
     def fold(self, reducer: Computation, arrays: Sequence[Array], inits: Sequence[Array]) -> list[Array]:
         results = self._fold(reducer, arrays, inits) if arrays[0].shape[-1] else list(inits)
         if self.leaves_open(open_rules.initial_values) and inits[0].size:
-            rows = folds.inits_matter(self, reducer, arrays, inits)
+            rows = folds.inits_matter(self, reducer, arrays, inits, self._padded)
             return [undetermined_where(x, rows) for x in results]
         return results
 
@@ -189,6 +203,22 @@ class Oracle(Interpreter):
         uncertain = per_row(errors(operands[count]) > 0)
         self.mark_unsafe(uncertain & self.freedoms.assumes_finite)
         return _map_leaves(partial(undetermined_where, mask=uncertain), result)
+
+    @rule("select-and-scatter")
+    def _select_and_scatter(self, i: Instruction, x: Array, source: Array, init: Array) -> Array:
+        result: Array = super().evaluate(i, [value_of(x), source, init])
+        if is_plain(x):
+            return result
+        uncertain = indexing.in_contested_windows(self, i, x, only_inexact=True)
+        self.mark_unsafe(per_row(uncertain) & self.freedoms.assumes_finite)
+        return undetermined_where(result, uncertain)
+
+    @rule("reduce-window")
+    def _reduce_window(self, i: Instruction, *operands: Array) -> Value:
+        outer, self._padded = self._padded, any(max(w.padding) > 0 for w in i.attrs["window"])
+        result = super().evaluate(i, operands)
+        self._padded = outer
+        return result
 
     def expanded(self, expand: Callable[..., Instruction], i: Instruction, *operands: Array) -> Value:
         """Evaluate `i` as the simpler ops that `expand` makes of it."""

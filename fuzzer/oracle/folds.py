@@ -41,7 +41,8 @@ def identity(opcode: str, type_: ElementType) -> Array:
     return convert(np.array([number], np.uint64 if number > 0 else np.int64), type_)
 
 
-def is_not_identity(opcode: str, init: Array) -> Any:
+def _is_not_identity(opcode: str, init: Array) -> Any:
+    """A format without infinity has no identity for maximum or minimum."""
     value = value_of(init)
     type_ = type_of(value)
     lacks_one = type_.is_float and not type_.has_infinity and opcode in ("maximum", "minimum")
@@ -137,24 +138,28 @@ def _absorb(context: Context, reducer: Computation, arrays: Arrays, inits: Array
     return ~_differ(map(value_of, context.apply(reducer, [*inits, *arrays])), map(value_of, arrays))
 
 
-def inits_matter(context: Context, reducer: Computation, arrays: Arrays, inits: Arrays) -> Any:
+def inits_matter(context: Context, reducer: Computation, arrays: Arrays, inits: Arrays, padded: bool) -> Any:
     """Rows whose result may depend on how often the initial values are applied, which may be never.
 
-    It cannot if one element absorbs them, or all the elements together. Those that equal them are no
-    proof, since padding does, and may be left out too.
+    It cannot if they are the identity, or if one element absorbs them, or all the elements together.
+    In `padded` rows an element that equals them is no proof, since padding does, and may be left out too.
     """
     if not arrays[0].size:
         return ~_absorb(context, reducer, inits, inits)
+    matter: Any = True
     if opcode := native_op(reducer):
-        return is_not_identity(opcode, inits[0])
-    starts = [np.repeat(x[..., None], arrays[0].shape[-1], -1) for x in inits]
+        matter = _is_not_identity(opcode, inits[0])
+        # What one rounding absorbs, many need not.
+        if not matter.any() or (reducer.root.type.is_inexact and opcode in ("add", "multiply")):
+            return matter
+    starts = [np.broadcast_to(x[..., None], arrays[0].shape) for x in inits]
     absorbs = _absorb(context, reducer, arrays, starts)
-    real = _differ(map(value_of, starts), map(value_of, arrays))
-    absorbed = absorbs.all(-1) | (absorbs & real).any(-1)
-    if absorbed.all():
+    real = _differ(map(value_of, starts), map(value_of, arrays)) | (not padded)
+    matter = matter & ~(absorbs.all(-1) | (absorbs & real).any(-1))
+    if not matter.any():
         return False
     total = fold_in_pairs(context, reducer, [x[..., 1:] for x in arrays], [x[..., 0] for x in arrays])
-    return ~(absorbed | (real.all(-1) & _absorb(context, reducer, total, inits)))
+    return matter & ~(real.all(-1) & _absorb(context, reducer, total, inits))
 
 
 def reordered(context: Context, f: Freedoms, reducer: Computation, arrays: Arrays, inits: Arrays) -> Arrays:

@@ -1,7 +1,8 @@
 """What a target may do differently from the reference without being wrong."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 # From the oracle, an instruction and its operands to the open elements of its result. The mask may have
@@ -40,13 +41,17 @@ class Freedoms:
         """Whether arithmetic on exact operands can have more than one result."""
         return self.contract or self.regroup or self.flush or self.excess_precision
 
+    @cached_property
+    def with_signed_zeros(self) -> "Freedoms":
+        return replace(self, unsigned_zeros=False)
+
     def describe(self) -> list[str]:
         named = {
             "fused multiply-add": self.contract,
             "regrouped sums and products": self.regroup,
             "products multiplied out": self.distribute,
             "zeros of either sign": self.unsigned_zeros,
-            "algebra that ignores overflow": self.real_algebra or self.debatable_algebra,
+            "algebra that ignores overflow": self.real_algebra,
             "flushed subnormals": self.flush,
             "excess precision": self.excess_precision,
             "any order of reduction": any(rule.name == "reduction_order" for rule in self.open_rules),

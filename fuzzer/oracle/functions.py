@@ -33,7 +33,8 @@ def _spread(opcode: str, centre: Array, points: Sequence[Array], radii: Sequence
     if opcode == "atan2":
         moved, radius = np.hypot(e, d), np.hypot(x, y)
         on_cut = (e > 0) & (np.abs(x) <= e) & (y - d <= 0)
-        return np.where((2 * moved < radius) & ~on_cut, 2 * moved / radius, np.nan)
+        # Around the origin and across the cut it may be any angle, but it is never NaN.
+        return np.where((2 * moved < radius) & ~on_cut, 2 * moved / radius, np.abs(centre) + np.pi)
     # The rest are monotonic in each operand, apart from the cases below.
     ends = product(*((point - r, point + r) for point, r in zip(points, radii, strict=True)))
     spread: Any = 0.0
@@ -63,7 +64,8 @@ def real_function(f: Freedoms, opcode: str, value: Array, operands: Sequence[Arr
         spread = _spread(opcode, _REAL[opcode](*points), points, radii)
         # What is undetermined may be a NaN, however bounded the function is.
         error = np.where(inherited > 0, np.where(inherited < np.inf, spread, np.nan), 0.0)
-    exact = (inherited == 0) & (~np.isfinite(result) | (opcode == "sqrt" and not f.relaxed))
+    keeps_zero = (points[0] == 0) & (result == 0)  # IEEE 754 fixes these, as in sin(0) and atan2(0, 1)
+    exact = (inherited == 0) & (~np.isfinite(result) | keeps_zero | (opcode == "sqrt" and not f.relaxed))
     if opcode in _OVERFLOWING and np.isinf(result).any():
         # An overflow is certain only if it is by a wide margin.
         margin = np.isfinite(points[0] + points[-1]) & (points[0] != 0)

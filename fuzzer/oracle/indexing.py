@@ -7,13 +7,11 @@ import numpy as np
 
 from compiler.hlo.ir import Instruction
 from compiler.hlo.ops.indexing import Indexing
-from compiler.hlo.ops.reductions import combining_op
 from compiler.hlo.shape import other_axes
 from compiler.hlo.types import Array
 from compiler.interpreter import movement, reductions
 from compiler.interpreter.context import Context
-from fuzzer.oracle import folds
-from fuzzer.oracle.allowed import errors, per_row, value_of, wide
+from fuzzer.oracle.allowed import errors, join, per_row, value_of
 
 
 def _index_vectors(indexing: Indexing, indices: Array) -> Array:
@@ -51,31 +49,74 @@ def _hits(offsets: Array, size: int) -> Array:
     return counts.reshape(len(offsets), size)
 
 
-def collisions(i: Instruction, operands: Sequence[Array]) -> Array:
-    """The elements of a scatter's result that get more than one update."""
-    targets = reductions.scatter_targets(i, value_of(operands[len(operands) // 2]))
-    offsets = movement.grouped(np.where(targets.fits[:, :, None], targets.offsets, -1), (0, 1))
-    return (_hits(offsets, i.operands[0].shape.size) > 1).reshape(operands[0].shape)
+def _scatter_offsets(i: Instruction, indices: Array) -> Array:
+    """Where each update goes, with the axes (batch, update), and -1 for one that is skipped."""
+    targets = reductions.scatter_targets(i, value_of(indices))
+    return movement.grouped(np.where(targets.fits[:, :, None], targets.offsets, -1), (0, 1))
+
+
+def has_collisions(i: Instruction, indices: Array) -> Array:
+    """The rows of the batch in which some element of a scatter gets more than one update."""
+    return per_row(_hits(_scatter_offsets(i, indices), i.operands[0].shape.size) > 1)
+
+
+def _differing_updates(offsets: Array, updates: Sequence[Array], size: int) -> Array:
+    """The elements whose updates are not all the same, with the axes (batch, element)."""
+    rows, last = np.arange(len(offsets))[:, None], np.zeros((len(offsets), size + 1), np.int64)
+    last[rows, offsets] = np.arange(offsets.shape[1])  # skipped updates go to the spare place at the end
+    other = last[rows, offsets]
+    differs = np.any([errors(join(x, x[rows, other])) > 0 for x in updates], 0)
+    return _hits(np.where(differs & (other != np.arange(offsets.shape[1])), offsets, -1), size) > 0
+
+
+def scattered_in_open_order(i: Instruction, operands: Sequence[Array]) -> Array:
+    """The elements of a scatter's result that get several updates, which are not all the same."""
+    count, within = len(operands) // 2, Indexing.of(i).window_axes
+    order = other_axes(operands[-1].ndim - 1, within) + within
+    updates = [movement.grouped(update, order) for update in operands[count + 1 :]]
+    offsets = _scatter_offsets(i, operands[count])
+    return _differing_updates(offsets, updates, i.operands[0].shape.size).reshape(operands[0].shape)
 
 
 def in_partial_windows(i: Instruction, operands: Sequence[Array]) -> Any:
-    targets = reductions.scatter_targets(i, value_of(operands[len(operands) // 2]))
-    return (targets.overlaps & ~targets.fits).any(-1)
+    """The elements of a scatter's result that lie in a window of which another part is outside."""
+    indexing, shape = Indexing.of(i), operands[0].shape
+    starts = np.array(movement.window_starts(indexing, value_of(operands[len(operands) // 2])), ndmin=3)
+    if not starts.size:
+        return False
+    sizes, dims = (np.reshape(x, (-1, 1, 1)) for x in (indexing.window_sizes(i.operands[-1].dims), shape[1:]))
+    low, high = np.clip(starts, 0, dims), np.clip(starts + sizes, 0, dims)
+    partial = (high > low).all(0) & (high - low < sizes).any(0)
+    if not partial.any():
+        return False
+    touched = np.zeros(shape, bool)
+    for row, window in zip(*np.nonzero(partial), strict=True):
+        touched[(row, *map(slice, low[:, row, window], high[:, row, window]))] = True
+    return touched
 
 
-def uncertain_selection(context: Context, i: Instruction, x: Array, init: Array) -> Array:
-    """The elements of a select-and-scatter that depend on its order of search, or on repeating `init`."""
-    chosen, windows = reductions.selected_offsets(context, i, x), reductions.window_offsets(i)
+def in_contested_windows(context: Context, i: Instruction, x: Array, only_inexact: bool = False) -> Array:
+    """The elements of a select-and-scatter's windows that have no certain winner.
+
+    `select` always gets the earlier element first. So an element that it prefers to each of the others
+    wins in any order of search, even if they tie.
+    """
+    windows, flat = reductions.window_offsets(i), x.reshape(len(x), i.shape.size)
     if x.size == 0 or windows.size == 0:
         return np.zeros(x.shape, bool)
+    chosen = reductions.selected_offsets(context, i, value_of(x))
     winners, rivals = np.broadcast_arrays(chosen[..., None], windows)
-    flat = x.reshape(len(x), -1)
-    ours, theirs = (np.take_along_axis(flat, at.reshape(len(x), -1), 1) for at in (winners, rivals))
-    stays, yields = (context.apply(i.attrs["select"], pair)[0] for pair in ((ours, theirs), (theirs, ours)))
-    beaten = value_of(stays) & ~value_of(yields) & (errors(stays) + errors(yields) == 0)
-    ties = ~beaten.reshape(rivals.shape) & (rivals >= 0) & (rivals != winners)
-    tied = _hits(np.where(ties, [winners, rivals], -1).swapaxes(0, 1).reshape(len(x), -1), i.shape.size)
-    opcode = combining_op(i.attrs["scatter"])
-    affected = folds.is_not_identity(opcode, init) if opcode else np.ones(len(x), bool)
-    affected = affected | (chosen < 0).any(-1) | per_row(np.isnan(wide(x)))
-    return np.asarray((tied > 0) | affected[:, None]).reshape(x.shape)
+    rows = np.arange(len(x))[:, None, None]
+    pair = [flat[rows, pick(winners, rivals)] for pick in (np.minimum, np.maximum)]
+    (takes_earlier,) = context.apply(i.attrs["select"], pair)
+    beaten = (value_of(takes_earlier) == (winners < rivals)) & (errors(takes_earlier) == 0)
+    contested = (~beaten & (rivals >= 0) & (rivals != winners)).any(-1, keepdims=True)
+    if only_inexact:
+        contested &= ((errors(flat)[rows, rivals] > 0) & (rivals >= 0)).any(-1, keepdims=True)
+    return (_hits(np.where(contested, rivals, -1).reshape(len(x), -1), i.shape.size) > 0).reshape(x.shape)
+
+
+def selected_in_open_order(context: Context, i: Instruction, x: Array, source: Array) -> Array:
+    """The elements that several windows of a select-and-scatter select, with values that differ."""
+    offsets = reductions.selected_offsets(context, i, value_of(x))
+    return _differing_updates(offsets, [source.reshape(offsets.shape)], i.shape.size).reshape(x.shape)

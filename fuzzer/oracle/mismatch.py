@@ -25,6 +25,7 @@ class Mismatch:
     wanted: Array
     actual: Array
     freedoms: Freedoms
+    by_algebra: bool = False  # a rewrite that holds only for real numbers explains it
 
     @staticmethod
     def first(expectation: Expectation, actual: Sequence[Array], row: int) -> "Mismatch":
@@ -50,6 +51,11 @@ class Mismatch:
         return f"{centre - error:.{digits}g} to {centre + error:.{digits}g}"
 
     def reason(self) -> str:
+        if self.by_algebra:
+            return (
+                "This differs from IEEE arithmetic, but an identity of real numbers explains it, such as "
+                "x * 0 = 0 or log(exp(x)) = x, so it is not counted as a miscompile."
+            )
         granted = ", ".join(self.freedoms.describe())
         if not errors(self.wanted)[self.wrong].any():
             return f"No permitted freedom ({granted}) can change these elements on this input."
@@ -65,8 +71,10 @@ class Mismatch:
             lines += ["Expected literal:", display(self.actual, wanted), ""]
             lines += ["Actual literal:", display(self.actual, got), ""]
         shape = Shape(type_of(self.actual), self.actual.shape)
-        lines.append(f"{wrong.sum()} of {wrong.size} elements of out{self.output} ({shape}) are wrong:")
+        verb = "differ" if self.by_algebra else "are wrong"
+        lines.append(f"{wrong.sum()} of {wrong.size} elements of out{self.output} ({shape}) {verb}:")
         for place in map(tuple, np.argwhere(wrong)[:_LISTED].tolist()):
             (got_text,) = scalar_texts(self.actual[(*place, ...)])
-            lines.append(f"  {list(place)} is {got_text}; allowed: {self.allowed_text(place)}")
+            label = "IEEE gives" if self.by_algebra else "allowed:"
+            lines.append(f"  {list(place)} is {got_text}; {label} {self.allowed_text(place)}")
         return "\n".join([*lines, *(["  ..."] if wrong.sum() > _LISTED else []), self.reason()])

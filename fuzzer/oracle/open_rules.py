@@ -13,7 +13,8 @@ from compiler.hlo.ops.reductions import combining_op
 from compiler.hlo.types import E8M0, F64, PRED, Array, type_of
 from compiler.interpreter import elementwise, linalg
 from compiler.interpreter.context import Context
-from compiler.interpreter.conversion import convert, widen
+from compiler.interpreter.conversion import convert, reduce_precision, widen
+from compiler.interpreter.reductions import window_offsets
 from fuzzer.oracle import indexing
 from fuzzer.oracle.allowed import error_of, precision, provably_differ, value_of, wide
 from fuzzer.oracle.freedoms import Mask, OpenRule
@@ -66,14 +67,20 @@ def missing_value(_: Context, i: Instruction, *operands: Array) -> Any:
     if not i.type.is_float or i.type.has_infinity or (converts and i.operands[0].type is i.type):
         return False
     x = wide(operands[0]).real if converts else elementwise.arithmetic(i.opcode, F64, *map(wide, operands))
-    return ~(np.abs(x) <= precision(i.type).largest) | ((i.type is E8M0) & ~(x >= precision(E8M0).normal))
+    too_small = (i.type is E8M0) & (x < precision(E8M0).normal)  # it has no zero and no sign
+    return (np.abs(x) > precision(i.type).largest) | too_small | (np.isnan(x) & (not i.type.has_nan))
 
 
 @open_rule("reduce-precision")
 def reduced_precision(_: Context, i: Instruction, x: Array) -> Any:
-    """StableHLO, reduce_precision: an overflow gives infinity, which not all formats of 8 bits or fewer
-    have; and the mantissa is cut, which makes a NaN infinite if none is left, where XLA's spec keeps it."""
-    return i.type.bits < 16 or (i.attrs["mantissa_bits"] == 0) & np.isnan(wide(x))
+    """StableHLO, reduce_precision: it cuts the mantissa, which makes a NaN infinite if none is left, where
+    XLA's ReducePrecision keeps it. Both speak of a type's own bits, but formats of 8 bits or fewer are
+    worked in a wider one. That changes their subnormals, their overflow, and which exponent is even."""
+    if i.type.bits >= 16:
+        return i.attrs["mantissa_bits"] == 0 and np.isnan(wide(x))
+    p, size, reduced = precision(i.type), np.abs(wide(x)), reduce_precision(wide(x), **i.attrs)
+    is_ordinary = (size == 0) | ((size >= p.normal) & (reduced != 0) & (np.abs(reduced) <= p.largest))
+    return i.attrs["mantissa_bits"] == 0 or ~is_ordinary
 
 
 @open_rule("convert")
@@ -119,11 +126,18 @@ def unsorted_indices(_: Context, i: Instruction, *operands: Array) -> Any:
 
 
 @open_rule("scatter")
-def colliding_updates(_: Context, i: Instruction, *operands: Array) -> Any:
-    """XLA, Scatter: updates are applied in any order. If `unique_indices` is untrue, anything may result."""
-    if i.attrs["unique_indices"]:
-        return indexing.collisions(i, operands).reshape(len(operands[0]), -1).any(-1)
-    return combining_op(i.attrs["to_apply"]) is None and indexing.collisions(i, operands)
+def repeated_indices(_: Context, i: Instruction, *operands: Array) -> Any:
+    """XLA, Scatter: if `unique_indices` is untrue, the implementation chooses the result."""
+    return i.attrs["unique_indices"] and indexing.has_collisions(i, operands[len(operands) // 2])
+
+
+@open_rule("scatter select-and-scatter")
+def colliding_updates(context: Context, i: Instruction, *operands: Array) -> Any:
+    """XLA, Scatter and SelectAndScatter: the updates of one element are applied in any order. That does
+    not matter if they are all the same, or are combined by one commutative op."""
+    if i.opcode == "scatter":
+        return not combining_op(i.attrs["to_apply"]) and indexing.scattered_in_open_order(i, operands)
+    return not combining_op(i.attrs["scatter"]) and indexing.selected_in_open_order(context, i, *operands[:2])
 
 
 @open_rule("scatter")
@@ -134,7 +148,7 @@ def partial_window(_: Context, i: Instruction, *operands: Array) -> Any:
 
 
 @open_rule("select-and-scatter")
-def window_selection(context: Context, i: Instruction, x: Array, _source: Array, init: Array) -> Any:
-    """XLA, SelectAndScatter: a window may be searched in any order. StableHLO, select_and_scatter: one that
-    is all padding is unspecified, and each result is a reduction that may repeat the initial value."""
-    return indexing.uncertain_selection(context, i, x, init)
+def window_selection(context: Context, i: Instruction, x: Array, *_operands: Array) -> Any:
+    """XLA, SelectAndScatter: a window may be searched in any order, so `select` must be transitive.
+    StableHLO, select_and_scatter: what a window does that is all padding is unspecified."""
+    return bool((window_offsets(i) < 0).all(-1).any()) or indexing.in_contested_windows(context, i, x)

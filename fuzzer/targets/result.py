@@ -119,9 +119,9 @@ def _judge(trial: Trial, expectation: Expectation, outcome: Outcome) -> Result:
             return wrong
         # Where it cannot follow the control flow, the lenient oracle allows anything.
         lenient = expect(trial.module, trial.inputs, replace(expectation.freedoms, real_algebra=True))
-        detail = "Only algebra that ignores overflow and NaN explains this."
         still_wrong = _first_wrong(result, lenient, [x[lenient.rows] for x in outcome.results])
-        return still_wrong or replace(wrong, verdict=Verdict.NUMERIC, detail=detail)
+        explained = wrong.mismatch and replace(wrong.mismatch, by_algebra=True)
+        return still_wrong or replace(wrong, verdict=Verdict.NUMERIC, mismatch=explained)
     if outcome.detail:  # the code wrote outside its results
         return replace(result, verdict=Verdict.WRONG)
     if not expectation.can_judge:

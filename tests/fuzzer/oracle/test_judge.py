@@ -46,7 +46,8 @@ def states(body, values, freedoms, helpers=HELPERS):
             "uue",
         ),
         (f"{X} e = f32[3] exponential(x); y = s32[3] convert(e)", [0, 1, 50], "uee", "uee"),
-        (f"{X} y = s32[3] bitcast-convert(x)", [1, NAN, 0], "eue", "euu"),
+        (f"{X} y = s32[3] bitcast-convert(x)", [1, NAN, 0], "eue", "eue"),
+        (f"{X} n = f32[3] add(x, x); y = s32[3] bitcast-convert(n)", [1, NAN, 0], "eue", "euu"),
         (
             f"{X} z = f32[] constant(0); y = f32[] reduce(x, z), dimensions={{0}}, to_apply=sum",
             [0.25, 3, -8],
@@ -84,7 +85,7 @@ def states(body, values, freedoms, helpers=HELPERS):
             "u",
         ),
         (f"{K} y = s32[3] divide(k, k)", [0, 1, -1], "eee", "uee"),
-        (SCATTER + "last", [1, 1, 2], "eee", "eue"),
+        (SCATTER + "last", [1, 1, 2], "eee", "eee"),
         (SCATTER + "total", [1, 1, 2], "eee", "eee"),
         (SCATTER + "total, unique_indices=true", [1, 1, 2], "eee", "uuu"),
         (SCATTER + "total, indices_are_sorted=true", [2, 1, 0], "eee", "uuu"),
@@ -167,13 +168,63 @@ def test_a_nan_that_ties_with_a_number_leaves_a_sort_open():
     assert states(stable, [NAN, 0, 0], XLA) == "uuu"
 
 
-@pytest.mark.parametrize(("values", "xla"), [([5, 5, 5], "uuu"), ([5, 1, 5], "ueu"), ([1, 1, 5], "eee")])
-def test_every_element_that_ties_may_be_selected(values, xla):
-    helpers = "ge { a = f32[] parameter(0) b = f32[] parameter(1) c = pred[] compare(a, b), direction=GE }"
-    body = f"{X} s = f32[1] constant({{1}}); z = f32[] constant(0); y = f32[3] select-and-scatter(x, s, z), window={{size=3}}, select=ge, scatter=sum"
-    module = hlo(body, f"{HELPERS}\n{helpers}")
-    (result,) = expect(module, one_input(module, values), XLA).results
-    assert "".join("eu"[int(error > 0)] for error in errors(result).ravel()) == xla
+@pytest.mark.parametrize(
+    ("operand", "values", "strict", "xla"),
+    [
+        ("copy(x)", [5, 5, 5, 5], "eeee", "eeee"),
+        ("exponential(x)", [1, 2, 3, 3], "eeuu", "eeuu"),
+    ],
+)
+def test_only_a_window_without_a_certain_winner_is_open(operand, values, strict, xla):
+    helpers = f"{HELPERS} ge {{ a = f32[] parameter(0) b = f32[] parameter(1) c = pred[] compare(a, b), direction=GE }}"
+    body = f"x = f32[4] parameter(0); t = f32[4] {operand}; s = f32[2] constant({{1, 2}}); z = f32[] constant(0); y = f32[4] select-and-scatter(t, s, z), window={{size=2 stride=2}}, select=ge, scatter=sum"
+    assert [states(body, values, freedoms, helpers) for freedoms in (STRICT, XLA)] == [strict, xla]
+
+
+@pytest.mark.parametrize(
+    ("zeros", "atan2", "quotient"),
+    [
+        ("copy(x)", "e", "e"),
+        ("convert(k)", "e", "e"),
+        ("constant({0})", "e", "e"),
+        ("constant({-0.0})", "b", "u"),
+        ("add(x, x)", "b", "u"),
+        ("select(t, s, s)", "b", "u"),
+        ("select(t, z, s)", "e", "e"),
+    ],
+)
+def test_a_zero_has_a_sign_on_xla_until_arithmetic_touches_it(zeros, atan2, quotient):
+    body = f"x = f32[1] parameter(0); k = s32[1] convert(x); s = f32[1] subtract(x, x); z = f32[1] constant({{0}}); t = pred[1] compare(s, z), direction=EQ; y = f32[1] {zeros}; o = f32[1] constant({{1}});"
+    assert states(body + "r = f32[1] atan2(y, y)", [0], XLA) == atan2
+    assert states(body + "r = f32[1] divide(o, y)", [0], XLA) == quotient
+
+
+@pytest.mark.parametrize(
+    ("a", "b", "expected"),
+    [
+        ([NAN, 2], [1, 2], NAN),
+        ([NAN, 2], [0, 2], NAN),
+        ([INF, 2], [0, 2], NAN),
+        ([INF, 2], [1, -INF], NAN),
+        ([INF, 2], [-1, 2], -INF),
+        ([-INF, INF], [-INF, 2], INF),
+        ([INF, 3e38], [1, -3e38], None),  # the other product may overflow the other way
+        ([INF, 2], [1e-40, 2], None),  # the subnormal may be flushed
+    ],
+)
+def test_what_is_not_finite_decides_a_dot(a, b, expected):
+    module = hlo("a = f32[2] parameter(0); b = f32[2] parameter(1); s = f32[] dot(a, b), lhs_contracting_dims={0}, rhs_contracting_dims={0}")  # fmt: skip
+    for operands in ((a, b), (b, a)):
+        expectation = expect(module, one_input(module, *operands), XLA)
+        assert expectation.counts == ((0, 0, 1) if expected is None else (1, 0, 0))
+        assert expected is None or np.array_equal(
+            value_of(expectation.results[0]), [expected], equal_nan=True
+        )
+
+
+def test_a_nan_in_a_kernel_that_meets_only_padding_is_open():
+    body = "k = f32[1,1,2] parameter(0); x = f32[1,1,2] constant({{{1, 2}}}); y = f32[1,1,2] convolution(x, k), window={size=2 pad=1_0}, dim_labels=bf0_oi0->bf0"
+    assert states(body, [[[NAN, 1]]], XLA) == "ue"
 
 
 @pytest.mark.parametrize("other", [NAN, INF, 0, 1])
@@ -186,9 +237,9 @@ def test_a_subnormal_part_may_be_flushed_whatever_the_other_is(other):
 def test_a_reducer_whose_initial_value_is_no_identity_is_open():
     helpers = "zero { a = s32[] parameter(0) b = s32[] parameter(1) c = s32[] constant(0) }"
     module = hlo(
-        f"{K} z = s32[] constant(0); y = s32[] reduce(k, z), dimensions={{0}}, to_apply=zero", helpers
+        f"{K} z = s32[] constant(0); y = s32[3] reduce(k, z), dimensions={{}}, to_apply=zero", helpers
     )
-    inputs = one_input(module, [0, 1, 0])
+    inputs = one_input(module, [1, 2, 3])
     assert [expect(module, inputs, freedoms).can_judge for freedoms in (STRICT, XLA)] == [True, False]
 
 

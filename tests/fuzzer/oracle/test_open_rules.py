@@ -21,22 +21,34 @@ HELPERS = "\n".join(
         reducer("subtract", "s32", "minus"),
         "last { a = s32[] parameter(0) ROOT b = s32[] parameter(1) }",
         "ge { a = s32[] parameter(0) b = s32[] parameter(1) c = pred[] compare(a, b), direction=GE }",
+        "near { a = s32[] parameter(0) b = s32[] parameter(1) d = s32[] subtract(b, a) o = s32[] constant(1) c = pred[] compare(d, o), direction=NE }",
+        reducer("maximum", "s32", "most"),
+        reducer("multiply", "s32", "product"),
         "less { a = f32[] parameter(0) b = f32[] parameter(1) c = s32[] parameter(2) d = s32[] parameter(3) e = pred[] compare(a, b), direction=LT }",
     ]
 )
 X, K = "x = f32[3] parameter(0);", "k = s32[3] parameter(0);"
 REDUCE = K + "z = s32[] constant({}); y = s32[] reduce(k, z), dimensions={{0}}, to_apply={}"
 SORT = X + "i = s32[3] iota(), iota_dimension=0; s = (f32[3], s32[3]) sort(x, i), dimensions={{0}}, is_stable={}, to_apply=less; y = s32[3] get-tuple-element(s), index=1"  # fmt: skip
-SCATTER = f"{K} y = s32[3] scatter(k, k, k), update_window_dims={{}}, inserted_window_dims={{0}}, scatter_dims_to_operand_dims={{0}}, index_vector_dim=1, to_apply="
+SCATTER = (
+    K
+    + "u = s32[3] constant({4, 5, 4});"
+    + "y = s32[3] scatter(k, k, u), update_window_dims={}, inserted_window_dims={0}, scatter_dims_to_operand_dims={0}, index_vector_dim=1, to_apply="
+)
 WINDOWS = "i = s32[2,1] parameter(0); a = s32[5] iota(), iota_dimension=0; u = s32[2,2] iota(), iota_dimension=1; y = s32[5] scatter(a, i, u), update_window_dims={1}, inserted_window_dims={}, scatter_dims_to_operand_dims={0}, index_vector_dim=1, to_apply=total"
 GATHER = f"{K} y = s32[3] gather(k, k), offset_dims={{}}, collapsed_slice_dims={{0}}, start_index_map={{0}}, index_vector_dim=1, slice_sizes={{1}}, indices_are_sorted=true"
-SELECT = K + "s = s32[1] constant({{1}}); z = s32[] constant({}); y = s32[3] select-and-scatter(k, s, z), window={{size=3}}, select=ge, scatter=total"  # fmt: skip
+SELECT = K + "s = s32[2] constant({}); z = s32[] constant(7); y = s32[3] select-and-scatter(k, s, z), window={{{}}}, select=ge, scatter={}"  # fmt: skip
 # The rule, a program, its input, and an "o" for each element that the rule opens.
 CASES = [
     ("reduction_order", REDUCE.format(0, "minus"), [1, 2, 3], "o"),
     ("reduction_order", REDUCE.format(0, "total"), [1, 2, 3], "."),
     ("initial_values", REDUCE.format(5, "total"), [1, 2, 3], "o"),
     ("initial_values", REDUCE.format(0, "total"), [1, 2, 3], "."),
+    ("initial_values", REDUCE.format(2, "most"), [1, 2, 3], "."),
+    ("initial_values", REDUCE.format(3, "most"), [1, 2, 3], "."),
+    ("initial_values", REDUCE.format(4, "most"), [1, 2, 3], "o"),
+    ("initial_values", REDUCE.format(3, "product"), [1, 0, 3], "."),
+    ("initial_values", f"{K} z = s32[] constant(2); y = s32[3] reduce-window(k, z), window={{size=2 pad=1_0}}, to_apply=most", [1, 0, 3], "oo."),
     ("unstable_ties", SORT.format("false"), [2, 1, 2], ".oo"),
     ("unstable_ties", SORT.format("true"), [2, 1, 2], "..."),
     ("inconsistent_order", SORT.format("true"), [NAN, 0, 0], "ooo"),
@@ -45,9 +57,10 @@ CASES = [
     ("integer_division", f"{K} m = s32[3] constant({{-1, -1, 2}}); y = s32[3] power(k, m)", [0, 2, 0], "o.."),
     ("power_overflow", f"{K} m = s32[3] constant({{63, 64, 64}}); y = s32[3] power(k, m)", [3, 3, -2], ".oo"),
     ("power_overflow", f"{K} m = s32[3] constant({{64, 64, 65}}); y = s32[3] power(k, m)", [0, 1, -1], "..."),
-    ("missing_value", f"{X} y = f8e4m3fn[3] convert(x)", [448, 1000, INF], ".oo"),
+    ("missing_value", f"{X} y = f8e4m3fn[3] convert(x)", [NAN, 1000, INF], ".oo"),
     ("missing_value", "x = f4e2m1fn[3] parameter(0); y = f4e2m1fn[3] sqrt(x)", [-1, 1, 4], "o.."),
     ("reduced_precision", f"{X} y = f32[3] reduce-precision(x), exponent_bits=5, mantissa_bits=0", [1, NAN, INF], ".o."),
+    ("reduced_precision", "x = f8e4m3fn[3] parameter(0); y = f8e4m3fn[3] reduce-precision(x), exponent_bits=3, mantissa_bits=1", [1.25, 2**-8, 64], ".oo"),
     ("imaginary_truth", "x = c64[3] parameter(0); y = pred[3] convert(x)", [0, 1j, 1 + 1j], ".o."),
     ("mixed_product_types", "x = f16[3] parameter(0); y = bf16[3] dot(x, x), lhs_batch_dims={0}, rhs_batch_dims={0}", [2, 257, 3], ".o."),
     ("other_triangle", "x = f32[2,2] parameter(0); y = f32[2,2] cholesky(x), lower=true", [[4, 1], [1, 4]], ".o.."),
@@ -55,13 +68,21 @@ CASES = [
     ("unsorted_indices", GATHER, [2, 1, 0], "ooo"),
     ("unsorted_indices", GATHER, [0, 0, 2], "..."),
     ("unsorted_indices", SCATTER + "total, indices_are_sorted=true", [2, 1, 0], "ooo"),
+    ("repeated_indices", SCATTER + "total, unique_indices=true", [1, 1, 2], "ooo"),
+    ("repeated_indices", SCATTER + "total, unique_indices=true", [1, 0, 2], "..."),
     ("colliding_updates", SCATTER + "last", [1, 1, 2], ".o."),
+    ("colliding_updates", SCATTER + "last", [1, 2, 1], "..."),
+    ("colliding_updates", SCATTER + "last", [7, 7, 2], "..."),
     ("colliding_updates", SCATTER + "total", [1, 1, 2], "..."),
-    ("colliding_updates", SCATTER + "total, unique_indices=true", [1, 1, 2], "ooo"),
-    ("partial_window", WINDOWS, [[0], [4]], "ooooo"),
+    ("colliding_updates", SELECT.format("{1, 2}", "size=2", "last"), [1, 5, 1], ".o."),
+    ("colliding_updates", SELECT.format("{2, 2}", "size=2", "last"), [1, 5, 1], "..."),
+    ("partial_window", WINDOWS, [[0], [4]], "....o"),
+    ("partial_window", WINDOWS, [[-1], [2]], "o...."),
     ("partial_window", WINDOWS, [[0], [5]], "....."),
-    ("window_selection", SELECT.format(0), [5, 1, 5], "o.o"),
-    ("window_selection", SELECT.format(0), [1, 1, 5], "..."),
+    ("window_selection", SELECT.format("{1, 2}", "size=2", "total"), [5, 5, 5], "..."),
+    ("window_selection", SELECT.format("{1, 2}", "size=3 pad=0_1", "total").replace("=ge", "=near"), [3, 2, 1], "..."),
+    ("window_selection", SELECT.format("{1, 2}", "size=3 pad=0_1", "total").replace("=ge", "=near"), [1, 2, 3], "ooo"),
+    ("window_selection", SELECT.format("{1, 2}", "size=3 stride=3 pad=3_0", "total"), [1, 2, 3], "ooo"),
 ]  # fmt: skip
 
 
