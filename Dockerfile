@@ -10,6 +10,7 @@ COPY pyproject.toml README.md /src/
 COPY api /src/api
 COPY compiler /src/compiler
 COPY fuzzer /src/fuzzer
+COPY hlofuzz /src/hlofuzz
 COPY migrations /src/migrations
 RUN pip install --no-cache-dir "/src[${EXTRAS}]" && rm -rf /src
 

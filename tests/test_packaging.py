@@ -1,3 +1,4 @@
+import os
 import re
 import subprocess
 import sys
@@ -13,12 +14,20 @@ def test_the_wheel_holds_every_file_of_the_packages(tmp_path):
     )
     (wheel,) = tmp_path.glob("*.whl")
     sources = {
-        str(path.relative_to(ROOT))
-        for package in ("api", "compiler", "fuzzer", "migrations")
+        f"{folder}{path.relative_to(ROOT)}"
+        for folder, packages in (("", "fuzzer hlofuzz"), ("fuzzer/_packages/", "api compiler migrations"))
+        for package in packages.split()
         for path in (ROOT / package).rglob("*")
         if path.is_file() and "__pycache__" not in path.parts
     }
     assert sources <= set(zipfile.ZipFile(wheel).namelist())
+    # Installed, it neither hides a user's own packages nor is misled by them.
+    zipfile.ZipFile(wheel).extractall(site := tmp_path / "site")
+    assert {path.parent.name for path in site.glob("*/__init__.py")} == {"fuzzer", "hlofuzz"}
+    for name in ("api", "compiler", "migrations"):
+        (tmp_path / f"{name}.py").write_text("raise SystemExit(1)")
+    command = [sys.executable, "-m", "fuzzer", "run", "--programs=1", "--jobs=1", "--seed=1", "--opt=0"]
+    subprocess.run(command, cwd=tmp_path, env={**os.environ, "PYTHONPATH": str(site)}, check=True)
 
 
 def test_the_docs_name_every_setting():

@@ -15,16 +15,22 @@ from compiler.hlo.printer import print_module
 from compiler.hlo.rewrite import rewrite_module
 from compiler.hlo.shape import Shape
 from compiler.hlo.verifier import require_runnable, verify
+from fuzzer.case import forms
+from fuzzer.check.model.pieces import flattened
 from fuzzer.generate.reshaping import capping
+from fuzzer.targets.stablehlo.converter import converter_for
 
 _SUFFIXES = (".hlo", ".txt", ".log")
+_STABLEHLO_SUFFIXES = (".mlir", ".mlirbc")
 _PIECES = 200  # from one module
 _CALLED = 30  # instructions in what an instruction of a piece may call
 _OPERANDS = 12
 _TUPLES = 3  # in a row
-_ELEMENTS = 1024
-_CAPS = (1 << 30, 64, 16, 8, 4, 2)  # on each dimension: the first under which a piece is small enough
-_IN_A_BATCH = 16
+_ELEMENTS = 1 << 16  # in an array; a piece keeps its own sizes up to this
+_FEW_ELEMENTS = 1024  # in a constant, and in an array of a piece that is to be mutated freely
+# On each dimension. The first under which a piece is small enough is taken.
+_CAPS = (1 << 30, 1024, 256, 128, 64, 32, 16, 8, 4, 2)
+_IN_A_BATCH = 24
 
 
 def _can_take(i: Instruction) -> bool:
@@ -33,7 +39,7 @@ def _can_take(i: Instruction) -> bool:
         x for callee in i.called() for c in (callee, *callee.callees) for x in c.instructions[: _CALLED + 1]
     ]
     if i.opcode == "constant":
-        return i.shape.is_array and i.shape.size <= _ELEMENTS and i.attrs["literal"] is not None
+        return i.shape.is_array and i.shape.size <= _FEW_ELEMENTS and i.attrs["literal"] is not None
     foreign = any(x.opcode == "bitcast" or OPS[x.opcode].family is Family.OPAQUE for x in (i, *called))
     return not foreign and i.opcode != "parameter" and len(called) <= _CALLED
 
@@ -71,20 +77,32 @@ def _bare(i: Instruction) -> Instruction:
     return replace(i, annotations=(), shape=Shape(i.type, i.dims) if i.shape.is_array else i.shape)
 
 
-def _small(piece: Module) -> Module | None:
+def _small(piece: Module, elements: int = _ELEMENTS) -> Module | None:
     piece = rewrite_module(piece, _bare)
     for cap in _CAPS:
         with suppress(UserError, LookupError, ValueError):  # the graph cannot follow the change
             smaller = capping(cap).module(piece)
-            if all(leaf.size <= _ELEMENTS for i in smaller.all_instructions() for leaf in i.shape.leaves()):
+            if all(leaf.size <= elements for i in smaller.all_instructions() for leaf in i.shape.leaves()):
                 verify(smaller)
                 require_runnable(smaller)
                 return smaller
     return None
 
 
+def shrunk(pieces: Sequence[Module]) -> list[Module]:
+    """For a hunt that widens them with other ops and types, which real sizes would slow down."""
+    return [_small(piece, _FEW_ELEMENTS) or piece for piece in pieces]
+
+
+def _modules(path: Path) -> Iterator[Module]:
+    if path.suffix.lower() in _STABLEHLO_SUFFIXES:
+        yield forms.read_file(path, None, converter_for(None)).module
+    else:
+        yield from (excerpt.parse() for excerpt in pasted.find_modules(pasted.read_text(path), str(path)))
+
+
 def _pieces(module: Module) -> Iterator[str]:
-    rng = Random(module.instruction_count)
+    rng, module = Random(module.instruction_count), flattened(module)
     roots = [i for i in module.all_instructions() if i.operands and i.shape.is_array]
     roots = [i for i in roots if any(x.dims for x in i.operands)] or roots
     for root in rng.sample(roots, min(len(roots), _PIECES)):
@@ -98,15 +116,16 @@ def read_corpus(folder: Path, warn: Callable[[str], None]) -> list[str]:
     if not folder.is_dir():
         raise UserError(f"the corpus {folder} is not a folder")
     found: dict[str, None] = {}
-    paths = (path for path in folder.rglob("*") if path.suffix.lower() in _SUFFIXES)
+    suffixes = _SUFFIXES + _STABLEHLO_SUFFIXES
+    paths = (path for path in folder.rglob("*") if path.suffix.lower() in suffixes)
     for path in sorted(filter(Path.is_file, paths)):
         try:
-            for excerpt in pasted.find_modules(pasted.read_text(path), str(path)):
-                found.update(dict.fromkeys(_pieces(excerpt.parse())))
+            for module in _modules(path):
+                found.update(dict.fromkeys(_pieces(module)))
         except UserError as error:
             warn(f"passed over {error}")
     if not found:
-        raise UserError(f"no {', '.join(_SUFFIXES)} file under {folder} holds HLO that a hunt can use")
+        raise UserError(f"no {', '.join(suffixes)} file under {folder} holds HLO that a hunt can use")
     return list(found)
 
 

@@ -1,19 +1,20 @@
 """What a hunt checks: which programs, under which settings."""
 
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from random import Random
 from typing import NamedTuple
 
 from compiler.hlo.ir import Module
 from compiler.hlo.parser import parse
-from fuzzer.campaign.corpus import pieces_for
+from fuzzer.campaign.corpus import pieces_for, shrunk
 from fuzzer.case.case import Case
 from fuzzer.generate.policy import Scope
 from fuzzer.generate.profile import EVEN
 from fuzzer.generate.program import Program, generate, splice
+from fuzzer.generate.remix import remix
 from fuzzer.targets.registry import kind_of, open_target
 from fuzzer.targets.settings import Settings, Values
 from fuzzer.targets.target import Target
@@ -54,9 +55,13 @@ def _scope(target: Target, config: TargetConfig, settings: Settings) -> Scope:
     return replace(scope, profile=EVEN) if config.all_ops else scope
 
 
-def _program(seed: int, number: int, scope: Scope, pieces: Sequence[Module]) -> tuple[int, Program]:
-    own_seed = program_seed(seed, number)
-    return own_seed, splice(own_seed, scope, pieces) if pieces else generate(own_seed, scope)
+def _maker(config: TargetConfig, scope: Scope, pieces: Sequence[Module]) -> Callable[[int], Program]:
+    """From a seed to a program. A corpus is kept to, unless all ops are asked for."""
+    if not pieces:
+        return partial(generate, scope=scope)
+    if config.all_ops:
+        return partial(splice, scope=scope, pieces=shrunk(pieces))
+    return partial(remix, scope=scope, pieces=pieces)
 
 
 def plan(target: Target, batch: Batch) -> Iterator[list[Planned]]:
@@ -68,10 +73,11 @@ def plan(target: Target, batch: Batch) -> Iterator[list[Planned]]:
     sampled = target.sample(rng, pins)
     scope = _scope(target, batch.config, sampled[0])
 
-    pieces = [parse(text) for text in batch.pieces]
+    make = _maker(batch.config, scope, [parse(text) for text in batch.pieces])
 
     def planned(number: int) -> Planned:
-        seed, program = _program(batch.seed, number, scope, pieces)
+        seed = program_seed(batch.seed, number)
+        program = make(seed)
         module, inputs = program.module, program.expectation.inputs
         styled = target.tailor(rng, pins, module, sampled) if inputs.count else ()
         return Planned(seed, program, [Trial(module, settings, inputs) for settings in styled])
@@ -87,6 +93,7 @@ def generated_cases(config: TargetConfig, seed: int, count: int, corpus: Sequenc
     scope = _scope(target, config, target.settings_type.of(config.pins))
     for number in range(count):
         pieces = [parsed(text) for text in pieces_for(corpus, seed, number)]
-        own_seed, program = _program(seed, number, scope, pieces)
+        own_seed = program_seed(seed, number)
+        program = _maker(config, scope, pieces)(own_seed)
         inputs = program.expectation.inputs
         yield Case(program.module, inputs.take([0]) if inputs.count else None, seed=own_seed)

@@ -2,16 +2,21 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from compiler.errors import UnsupportedError
 from compiler.hlo import limits
+from compiler.hlo.ir import Module
 from fuzzer.case.case import Case
 from fuzzer.case.inputs import Inputs
 from fuzzer.generate.inputs import choose_inputs
+from fuzzer.oracle.allowed import UNDETERMINED, allowed
 from fuzzer.oracle.judge import Expectation, expect
 from fuzzer.targets.result import Repeats, Result, Verdict, judge, why_unjudgeable
 from fuzzer.targets.target import Target
 from fuzzer.targets.trial import Trial
 
+_LARGE = 1 << 16  # elements of one array
 _REPEATS = 3  # fresh processes in which a failure is run again
 _FLAKY_REPEATS = 8  # or this many, until it has shown once
 
@@ -36,6 +41,29 @@ def check(
     return judge(trial, expectation, target.run([trial], fresh, patience)[0])
 
 
+def is_large(module: Module) -> bool:
+    return any(leaf.size > _LARGE for i in module.all_instructions() for leaf in i.shape.leaves())
+
+
+def no_expectation(target: Target, trial: Trial) -> Expectation:
+    """It allows any results, so that only a crash, a hang or damage to memory can fail."""
+    count = trial.inputs.count
+    results = [
+        np.broadcast_to(allowed(np.zeros((), shape.type.dtype), UNDETERMINED), (count, *shape.dims))
+        for shape in trial.module.result_shapes
+    ]
+    return Expectation(target.freedoms(trial.settings), trial.inputs, results, np.arange(count), 0, False)
+
+
+def expectation_for(
+    target: Target, trial: Trial, failure: Result, steps: int = limits.LOOP_STEPS
+) -> Expectation:
+    """For looking for `failure` again. Where the compiler itself fails, large arrays need no bounds."""
+    if failure.phase not in ("run", "") and is_large(trial.module):
+        return no_expectation(target, trial)
+    return expect(trial.module, trial.inputs, target.freedoms(trial.settings), steps)
+
+
 def _with_one_input(target: Target, failure: Result) -> Trial:
     """A crash does not say which input caused it, so each is tried."""
     inputs = failure.trial.inputs
@@ -49,7 +77,7 @@ def _with_one_input(target: Target, failure: Result) -> Trial:
 def confirm(target: Target, failure: Result, repeats: int = _REPEATS) -> Result:
     """Repeats a failure alone, in fresh processes. One that never shows again is inconclusive."""
     trial = _with_one_input(target, failure)
-    expectation = expect(trial.module, trial.inputs, target.freedoms(trial.settings))
+    expectation = expectation_for(target, trial, failure)
     if failure.verdict is Verdict.TIMEOUT:
         patient = check(target, trial, expectation, fresh=True, patience=10)
         if patient.verdict is not Verdict.TIMEOUT:
@@ -65,6 +93,7 @@ def confirm(target: Target, failure: Result, repeats: int = _REPEATS) -> Result:
         return replace(failure, verdict=Verdict.INCONCLUSIVE, detail=detail, repeats=tally)
     first = next((run for run in failed if run.verdict is failure.verdict), failed[0])
     first = replace(first, counts=failure.counts, steps=expectation.steps, repeats=tally)
+    first = replace(first, whole=failure.whole, effect=failure.effect)
     return target.attribute(first, expectation)
 
 

@@ -6,9 +6,10 @@ from random import Random
 from compiler.errors import UserError
 from compiler.toolchain.archs import HOST
 from fuzzer.case.case import Case
+from fuzzer.check.model.examine import Report, quiet
 from fuzzer.check.sweep import Summary, check_case, explained
 from fuzzer.targets.registry import installed_specs, own_settings
-from fuzzer.targets.result import Result
+from fuzzer.targets.result import Result, Verdict
 from fuzzer.targets.settings import Values
 from fuzzer.targets.target import Target
 
@@ -16,17 +17,27 @@ _DRAWS = 6
 _SAMPLED_INSTRUCTIONS = 750  # a large program gets fewer draws
 
 
-def search(target: Target, case: Case, pins: Values, baseline: Target | None = None) -> Summary:
+def search(
+    target: Target, case: Case, pins: Values, baseline: Target | None = None, report: Report = quiet
+) -> Summary:
     """The case's own settings, then the matrix, then sampled settings; then the same on other inputs."""
     rng, own = Random(case.seed or 0), own_settings(target, case, pins)
     swept = target.matrix_for(case.module, pins)
     matrix = [own, *swept] if own else swept
     for _ in range(min(_DRAWS, _SAMPLED_INSTRUCTIONS // case.module.instruction_count)):
         matrix += target.tailor(rng, pins, case.module, target.sample(rng, pins))
-    summary = explained(target, case, pins, check_case(target, case, matrix, baseline, stop_at_failure=True))
-    if summary.worst.verdict.is_failure or not (case.inputs and case.inputs.arrays):
+    summary = explained(
+        target, case, pins, check_case(target, case, matrix, baseline, stop_at_failure=True, report=report)
+    )
+    if (
+        summary.worst.verdict.is_failure
+        or summary.worst.verdict is Verdict.SUSPECT
+        or not (case.inputs and case.inputs.arrays)
+    ):
         return summary
-    on_others = check_case(target, replace(case, inputs=None), matrix, baseline, stop_at_failure=True)
+    on_others = check_case(
+        target, replace(case, inputs=None), matrix, baseline, stop_at_failure=True, report=report
+    )
     return Summary([*summary.results, *on_others.results])
 
 
@@ -34,10 +45,12 @@ class NotFailingError(UserError):
     """A case that was to be reduced or blamed does not fail."""
 
 
-def find_failure(target: Target, case: Case, pins: Values, baseline: Target | None = None) -> Result:
-    """Raises UserError, which says what was tried, unless a search finds one."""
-    summary = search(target, case, pins, baseline)
-    if (worst := summary.worst).verdict.is_failure:
+def find_failure(
+    target: Target, case: Case, pins: Values, baseline: Target | None = None, report: Report = quiet
+) -> Result:
+    """Raises UserError, which says what was tried, unless a search finds a failure or a suspect."""
+    summary = search(target, case, pins, baseline, report)
+    if (worst := summary.worst).verdict.is_failure or worst.verdict is Verdict.SUSPECT:
         return worst
     if not worst.verdict.is_pass:
         raise UserError(f"{worst.verdict}: {worst.detail}")

@@ -3,50 +3,38 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from compiler.hlo import limits
 from compiler.hlo.ir import Module
 from compiler.hlo.verifier import require_runnable
 from fuzzer.case.case import Case
 from fuzzer.case.inputs import Inputs
-from fuzzer.check.check import check, confirm, fails_on
-from fuzzer.generate.inputs import choose_inputs
-from fuzzer.oracle.coverage import describe_unjudged, unjudged_in, where_precision_is_lost
-from fuzzer.oracle.freedoms import Freedoms
-from fuzzer.oracle.judge import Counts, Expectation, expect
+from fuzzer.check.check import confirm, fails_on, is_large
+from fuzzer.check.model.examine import Report, quiet
+from fuzzer.check.program import Program, ProgramCheck
+from fuzzer.oracle.coverage import unjudged_in, where_precision_is_lost
+from fuzzer.oracle.judge import Counts, expect
 from fuzzer.targets.registry import kind_of, own_settings
 from fuzzer.targets.result import Result, Verdict
 from fuzzer.targets.settings import Settings, Values, describe
 from fuzzer.targets.target import Target
-from fuzzer.targets.trial import Trial
-
-_CHOSEN_STEPS = 3000  # inputs of our own choosing are dropped if loops run longer on them
-
-
-def earned(target: Target, result: Result, expectation: Expectation) -> Result:
-    """A pass on a user's file is a claim about all of it, as written. Anything less is inconclusive."""
-    if ignored := target.ignored(result.trial):
-        return result.inconclusive(why_ignored(ignored))
-    if unjudged := unjudged_in(result.trial.module, expectation):
-        return result.inconclusive(describe_unjudged(unjudged))
-    return result
 
 
 def check_each(
-    target: Target, module: Module, inputs: Inputs | None, matrix: Sequence[Settings], seed: int = 0
+    target: Target,
+    module: Module,
+    inputs: Inputs | None,
+    matrix: Sequence[Settings],
+    seed: int = 0,
+    report: Report = quiet,
 ) -> Iterator[Result]:
     """Check under each settings in turn. Failures are not yet confirmed."""
     require_runnable(module)
-    steps = limits.LOOP_STEPS if inputs or not module.argument_shapes else _CHOSEN_STEPS
-    inputs = inputs or choose_inputs(module, seed)
-    expectations: dict[Freedoms, Expectation] = {}
-    for settings in matrix:
-        freedoms = target.freedoms(settings)
-        if freedoms not in expectations:
-            found = expect(module, inputs, freedoms, steps)
-            gave_up_early = not found.inputs.count and found.out_of_steps and steps < limits.LOOP_STEPS
-            expectations[freedoms] = expect(module, inputs.take([0]), freedoms) if gave_up_early else found
-        result = check(target, Trial(module, settings, inputs), expectations[freedoms])
-        yield earned(target, result, expectations[freedoms]) if result.verdict.is_pass else result
+    stage = ""
+    checker = ProgramCheck(target, Program(module, inputs, seed), lambda text: report(f"{stage}: {text}"))
+    for number, settings in enumerate(matrix, 1):
+        stage = f"settings {number} of {len(matrix)}"
+        result = checker.under(settings)
+        ignored = target.ignored(result.trial) if result.verdict.is_pass else ()
+        yield result.inconclusive(why_ignored(ignored)) if ignored else result
 
 
 @dataclass(frozen=True)
@@ -60,7 +48,7 @@ class Summary:
         """A pass stands only if the first settings, which are the case's own or the default, pass too,
         and no failure was seen that could not be confirmed."""
         worst = max(self.results, key=lambda result: list(Verdict).index(result.verdict))
-        if worst.verdict.is_failure:
+        if worst.verdict.is_failure or worst.verdict is Verdict.SUSPECT:
             return worst
         unconfirmed = (result for result in self.results if not result.repeats.failed)
         return next(unconfirmed, worst if self.results[0].verdict.is_pass else self.results[0])
@@ -68,6 +56,12 @@ class Summary:
     @property
     def counts(self) -> Counts:
         return self.worst.counts if self.worst.verdict.is_failure else self.results[0].counts
+
+    @property
+    def resolution(self) -> float | None:
+        """The coarsest under any settings, if the case passes."""
+        known = [result.resolution for result in self.results if result.resolution is not None]
+        return max(known) if known and self.worst.verdict.is_pass else None
 
     @property
     def hidden(self) -> int:
@@ -80,16 +74,24 @@ def check_case(
     matrix: Sequence[Settings],
     baseline: Target | None = None,
     stop_at_failure: bool = False,
+    report: Report = quiet,
 ) -> Summary:
     results: list[Result] = []
-    for result in check_each(target, case.module, case.inputs, matrix, case.seed or 0):
+    for result in check_each(target, case.module, case.inputs, matrix, case.seed or 0, report):
         if result.verdict.is_failure:
+            report(f"repeating a {result.verdict} in fresh processes")
             result = confirm(target, result)
         if result.verdict.is_failure and baseline and fails_on(baseline, result):
             detail = f"A {result.verdict} is hidden, since the baseline {baseline.name} fails too."
             result = replace(result, verdict=Verdict.AGREE, detail=detail, mismatch=None, hidden=True)
         results.append(result)
-        if result.verdict is Verdict.TIMEOUT or (stop_at_failure and result.verdict.is_failure):
+        # Narrowing a model down is slow, and would most likely end at the same place again.
+        is_narrowed = result.whole is not None and not result.hidden
+        if (
+            result.verdict is Verdict.TIMEOUT
+            or is_narrowed
+            or (stop_at_failure and result.verdict.is_failure)
+        ):
             break
     return Summary(results)
 
@@ -97,6 +99,8 @@ def check_case(
 def _with_lost_precision(target: Target, result: Result) -> Result:
     """Names the op after which the results could not be judged. That costs two more runs of the oracle."""
     trial = result.trial
+    if is_large(trial.module):
+        return result
     expectation = expect(trial.module, trial.inputs, target.freedoms(trial.settings))
     if not (unjudged := unjudged_in(trial.module, expectation)):
         return result
@@ -129,7 +133,12 @@ def why_unmet(target: Target, unmet: Values) -> str:
 
 
 def check_file(
-    target: Target, case: Case, pins: Values, sweep: bool, baseline: Target | None = None
+    target: Target,
+    case: Case,
+    pins: Values,
+    sweep: bool,
+    baseline: Target | None = None,
+    report: Report = quiet,
 ) -> Summary:
     """What `fuzz check` does: the case's own settings; or the matrix, if it has none or with `sweep`."""
     case = replace(case, settings=None) if sweep else case
@@ -138,5 +147,7 @@ def check_file(
         target,
         case,
         pins,
-        check_case(target, case, [own] if own else target.matrix_for(case.module, pins), baseline),
+        check_case(
+            target, case, [own] if own else target.matrix_for(case.module, pins), baseline, report=report
+        ),
     )

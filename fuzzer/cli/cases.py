@@ -12,7 +12,11 @@ from fuzzer.cli import options as o
 
 if TYPE_CHECKING:
     from fuzzer.check.sweep import Summary
+    from fuzzer.targets.result import Result
     from fuzzer.targets.target import Target
+    from fuzzer.triage.review import Review
+
+_SHOWN = 60  # instructions of a suspect case
 
 
 def _each_file(files: list[Path], module: int | None, handle: Callable[[Path], int], json: bool) -> None:
@@ -92,11 +96,25 @@ def eval_(
     _each_file(files, module, handle, json)
 
 
-def _print_summary(path: Path, target: "Target", summary: "Summary") -> None:
-    from fuzzer.targets.settings import describe
+def _smallest(suspect: "Result") -> str:
+    from compiler.hlo.printer import print_module
 
-    worst, counts = summary.worst, summary.counts
-    alike = [result for result in summary.results if result.verdict is worst.verdict]
+    module = suspect.trial.module
+    return (
+        print_module(module)
+        if module.instruction_count <= _SHOWN
+        else f"({module.instruction_count} instructions)"
+    )
+
+
+def _print_summary(path: Path, target: "Target", summary: "Summary", done: "Review") -> None:
+    from fuzzer.targets.result import Verdict
+    from fuzzer.targets.settings import describe
+    from fuzzer.triage import advice
+    from fuzzer.triage.report import resolution_text
+
+    worst, counts = done.worst, summary.counts
+    alike = [result for result in summary.results if result.verdict is summary.worst.verdict]
     elements = f"{counts.exact} exact, {counts.bounded} bounded, {counts.undetermined} undetermined"
     print(
         f"{path}: {worst.verdict} under {len(alike)} of {len(summary.results)} settings on "
@@ -109,6 +127,12 @@ def _print_summary(path: Path, target: "Target", summary: "Summary") -> None:
         print(f"\n{description}")
     if worst.verdict.is_failure:
         print("{}/{} runs failed.".format(*worst.repeats))
+    if done.resolution is not None:
+        print(resolution_text(done.resolution))
+    if d := done.diagnosis:
+        print(f"\nAt fault: {d.culprit.component}, pass {d.culprit.name}", *advice.describe(d), sep="\n")
+    if worst.verdict is Verdict.SUSPECT:
+        print(f"The smallest case so far, which `fuzz reduce` saves:\n\n{_smallest(worst)}")
     if how := target.how_it_ran(worst.trial.settings):
         print(how)
 
@@ -131,6 +155,8 @@ def check(
     from fuzzer.check.sweep import check_file
     from fuzzer.targets.registry import open_target, spec_for
     from fuzzer.targets.stablehlo.converter import converter_for
+    from fuzzer.triage import advice
+    from fuzzer.triage.review import review
 
     reference = open_target(baseline) if baseline else None
     if target:
@@ -139,20 +165,27 @@ def check(
     def handle(path: Path) -> int:
         case = load_case(path, inputs, module, converter_for(target)).reseeded(seed)
         chosen = open_target(spec_for(case, target))
-        summary = check_file(chosen, case, pins, sweep, reference)
-        worst = summary.worst
+        with display.progress_line() as show:
+            summary = check_file(chosen, case, pins, sweep, reference, lambda text: show(f"{path}: {text}"))
+            done = review(chosen, summary, case.seed, show)
+        worst = done.worst
         if json:
             failing = [r.trial.settings.record() for r in summary.results if r.verdict.is_failure]
-            record = {
+            record: dict[str, object] = {
                 "file": str(path),
                 "verdict": worst.verdict,
                 "detail": worst.describe(),
                 "failing": failing,
+                "resolution": done.resolution,
             }
+            if d := done.diagnosis:
+                record |= {"component": d.culprit.component, "pass": d.culprit.name, **advice.record(d)}
+            if worst.whole:
+                record["instructions"] = worst.trial.module.instruction_count
             tested = {"target": chosen.name, "version": chosen.version, "checks": len(summary.results)}
             display.print_json({**record, **tested, **summary.counts._asdict(), "hidden": summary.hidden})
         else:
-            _print_summary(path, chosen, summary)
+            _print_summary(path, chosen, summary, done)
             if reference:
                 print(f"{summary.hidden} failures are hidden, since the baseline fails too.")
         return worst.verdict.exit_status

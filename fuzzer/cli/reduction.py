@@ -48,6 +48,7 @@ def reduce(
     from fuzzer.check.search import find_failure
     from fuzzer.targets.registry import open_target, spec_for
     from fuzzer.targets.stablehlo.converter import converter_for
+    from fuzzer.triage import advice
     from fuzzer.triage.failure import TargetConfig
     from fuzzer.triage.file_reduction import FileReduction
 
@@ -60,7 +61,7 @@ def reduce(
         if test is None:
             config = TargetConfig(spec_for(case, target), pins, baseline)
             failure = find_failure(
-                open_target(config.target), case, pins, open_target(baseline) if baseline else None
+                open_target(config.target), case, pins, open_target(baseline) if baseline else None, show
             )
         with display.on_interrupt(stop.set):
             done = reduction.on_target(config, failure) if test is None else reduction.by_command(test)
@@ -70,15 +71,22 @@ def reduce(
         if diagnosis:
             component, name = diagnosis.culprit.culprit
             record |= {"verdict": diagnosis.verdict, "component": component, "pass": name}
+            record |= advice.record(diagnosis)
+        elif done.suspicion:
+            record |= {"verdict": "suspect", "detail": done.suspicion}
         display.print_json({**record, "tests": done.tests, "interrupted": stop.is_set()})
     else:
-        print(
-            done.text, *([diagnosis.symptom, "", *diagnosis.culprit.evidence] if diagnosis else []), sep="\n"
-        )
+        print(done.text)
+        if diagnosis:
+            print(diagnosis.symptom, "", *diagnosis.culprit.evidence, *advice.describe(diagnosis), sep="\n")
+        elif done.suspicion:
+            print(f"suspect: {done.suspicion}")
         print(
             f"{'Stopped at' if stop.is_set() else 'Reduced to'} {done.instructions} instructions from "
             f"{before}, in {done.tests} tests: {output}"
         )
+    if done.suspicion:
+        raise Exit(2)
 
 
 def blame(
@@ -96,11 +104,12 @@ def blame(
     from fuzzer.case.case import load_case
     from fuzzer.targets.settings import describe
     from fuzzer.targets.stablehlo.converter import converter_for
-    from fuzzer.triage.diagnose import blame_case
+    from fuzzer.triage import advice
+    from fuzzer.triage.review import blame_case
 
     case = load_case(file, inputs, module, converter_for(target[0] if target else None)).reseeded(seed)
-    with _exit_unless_failing(file):
-        d, versions = blame_case(case, target or (), pins)
+    with display.progress_line() as show, _exit_unless_failing(file):
+        d, versions = blame_case(case, target or (), pins, show)
     (component, name), evidence, columns = (
         d.culprit.culprit,
         d.culprit.evidence,
@@ -108,11 +117,17 @@ def blame(
     )
     if json:
         rows = [dict(zip(columns, row, strict=True)) for row in versions]
-        record = {"file": str(file), "verdict": d.verdict, "component": component, "pass": name}
+        record: dict[str, object] = {
+            "file": str(file),
+            "verdict": d.verdict,
+            "component": component,
+            "pass": name,
+        }
+        record |= advice.record(d)
         display.print_json({**record, "evidence": evidence, "settings": d.settings, "versions": rows})
     else:
         print(f"{file}: {d.verdict} in {component}, pass {name}\nsettings: {describe(d.settings)}")
-        print(*evidence, sep="\n")
+        print(*evidence, *advice.describe(d), sep="\n")
         display.print_table(columns, versions)
 
 
@@ -132,8 +147,9 @@ def replay(
     """Interpret the module after every HLO pass, and show the first that changes a value."""
     from fuzzer.triage import replaying, traces
 
-    recorded = replaying.load(file, target, pins, inputs, module, seed)
-    change = recorded.replayed.change
+    with display.progress_line() as show:
+        recorded = replaying.load(file, target, pins, inputs, module, seed, show)
+        change = recorded.replayed.change
     if trace_dir:
         traces.write_traces(
             trace_dir, recorded.stages, recorded.inputs.row(change.row if change else 0), force
@@ -141,11 +157,11 @@ def replay(
     states = recorded.states()
     if json:
         found = {"pass": change.stage.name, "instruction": change.instruction} if change else {"pass": None}
-        record = {"file": str(file), "verdict": recorded.verdict, "detail": recorded.replayed.describe()}
+        record = {"file": str(file), "verdict": recorded.verdict, "detail": recorded.describe()}
         display.print_json({**record, **found, "passes": [name for name, _ in states]})
     else:
         display.print_table(
             ("step", "pass", "result"), ((f"{k:04}", *state) for k, state in enumerate(states))
         )
-        print(recorded.replayed.describe())
+        print(recorded.describe())
     raise Exit(recorded.verdict.exit_status)

@@ -12,7 +12,8 @@ from compiler.hlo.ops.control import branches
 from compiler.hlo.rewrite import inline, rewrite_module
 from compiler.hlo.shape import Shape
 from compiler.interpreter.context import Value
-from compiler.passes import algebraic_simplifier, call_inliner, cse, dce
+from compiler.passes import algebraic_simplifier, cse, dce
+from fuzzer.check.model.pieces import flattened
 from fuzzer.reduce.edit import Editor, Proposal, chunks
 from fuzzer.reduce.order import OP_ORDER
 from fuzzer.targets.trial import Trial
@@ -54,7 +55,7 @@ def tidy(e: Editor) -> Iterator[Proposal]:
         unannotated,
         lambda m: Module(m.name, m.entry, (), m.stack_frames),
         lambda m: rewrite_module(m, _without_layout),
-        lambda m: _see_through_tuples(call_inliner.run(m)),
+        lambda m: _see_through_tuples(flattened(m)),
     ]
     changes += [algebraic_simplifier.run, cse.run] if e.is_runnable else []
     for change in changes:

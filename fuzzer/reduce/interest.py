@@ -6,9 +6,10 @@ from functools import partial
 
 import numpy as np
 
+from compiler.errors import UnsupportedError
 from compiler.hlo import builder as b
 from fuzzer.case.inputs import Inputs
-from fuzzer.check.check import check, confirm, fails_on
+from fuzzer.check.check import check, confirm, expectation_for, fails_on
 from fuzzer.generate.inputs import choose_inputs
 from fuzzer.reduce.edit import Editor, Proposal
 from fuzzer.reduce.reducer import Interestingness
@@ -34,7 +35,7 @@ class SameFailure(Interestingness):
         self,
         targets: Sequence[Target],
         original: Result,
-        culprit: Blame,
+        culprit: Blame | None,
         pins: Values,
         baseline: Target | None = None,
     ) -> None:
@@ -62,8 +63,13 @@ class SameFailure(Interestingness):
             if more.count == _EXTRA_INPUTS:
                 joined = [np.concatenate(pair) for pair in zip(trial.inputs.arrays, more.arrays, strict=True)]
                 trial = replace(trial, inputs=Inputs(joined, 1 + more.count))
+        target = self._targets[slot]
+        try:
+            expectation = expectation_for(target, trial, self._original, self._steps)
+        except UnsupportedError:
+            return None
         for _ in range(self._tries):
-            result = check(self._targets[slot], trial, patience=self._patience, steps=self._steps)
+            result = check(target, trial, expectation, patience=self._patience)
             if self._alike(result):
                 return replace(result.trial, inputs=result.trial.inputs.take([0]))
         return None
@@ -77,7 +83,7 @@ class SameFailure(Interestingness):
             self._baseline and fails_on(self._baseline, result)
         ):
             return False
-        return target.blame(result).culprit == self._culprit.culprit
+        return self._culprit is None or target.blame(result).culprit == self._culprit.culprit
 
     def first_wrong(self, e: Editor) -> Iterator[Proposal]:
         """Make every value a result. That may hide the bug, and then other passes find the place."""

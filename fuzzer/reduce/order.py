@@ -56,10 +56,9 @@ class Complexity(NamedTuple):
     shardings: int
     constants: int
     settings: tuple[int, ...]
-    inputs: int
 
 
-def complexity(trial: Trial) -> Complexity:
+def _complexity(trial: Trial) -> Complexity:
     module, instructions = trial.module, list(trial.module.all_instructions())
     shapes = [leaf for i in instructions for leaf in i.shape.leaves()]
     literals = (x for i in instructions if i.opcode == "constant" for x in flatten(i.attrs["literal"]))
@@ -74,5 +73,12 @@ def complexity(trial: Trial) -> Complexity:
         shardings=shardings.complexity(module),
         constants=sum(_values(x) for x in literals if x is not None),
         settings=trial.settings.complexity(),
-        inputs=sum(map(_values, trial.inputs.arrays)),
     )
+
+
+def is_simpler(trial: Trial, other: Trial) -> bool:
+    """The inputs decide last, and are looked at only then, since they may be large."""
+    own, others = _complexity(trial), _complexity(other)
+    if own != others:
+        return own < others
+    return sum(map(_values, trial.inputs.arrays)) < sum(map(_values, other.inputs.arrays))

@@ -1,6 +1,6 @@
 """The loop that accepts candidates.
 
-Every case that it holds verifies, is strictly simpler than the one before under `order.complexity`,
+Every case that it holds verifies, is strictly simpler than the one before under `order.is_simpler`,
 and has been seen to fail. So it ends, and it can be stopped at any moment.
 """
 
@@ -15,9 +15,9 @@ from itertools import islice
 from compiler.errors import UserError
 from compiler.hlo.printer import print_module
 from compiler.hlo.verifier import verify
-from fuzzer.reduce import graph, shapes, shardings, values
+from fuzzer.reduce import graph, shapes, shardings, sizes, values
 from fuzzer.reduce.edit import Editor, Proposal
-from fuzzer.reduce.order import complexity
+from fuzzer.reduce.order import is_simpler
 from fuzzer.targets.settings import Settings
 from fuzzer.targets.trial import Trial
 
@@ -50,6 +50,9 @@ class Progress:
     best: Trial
     tests: int
     step: str
+
+    def __str__(self) -> str:
+        return f"{self.best.module.instruction_count} instructions after {self.tests} tests: {self.step}"
 
 
 class Reducer:
@@ -102,10 +105,16 @@ class Reducer:
             graph.tidy,
         ]
         with self._threads:
+            self.shrink_sizes()
             self._stage(coarse)
             while self._stage(fine) | self._stage(finer):
                 pass
             self._stage([values.constants, values.inputs])
+        return self.best
+
+    def shrink_sizes(self) -> Trial:
+        """Every other pass costs in proportion to the arrays, so large ones shrink first."""
+        self._stage([sizes.large_sizes])
         return self.best
 
     def _stage(self, passes: Sequence[Pass]) -> bool:
@@ -120,13 +129,12 @@ class Reducer:
         return self.best is not start
 
     def _candidates(self, step: Pass, skip: int) -> Iterator[tuple[int, Trial, bytes]]:
-        limit = complexity(self.best)
         for place, proposal in islice(enumerate(step(Editor(self.best))), skip, None):
             if self._should_stop():
                 return
             try:
                 trial = proposal()
-                if trial is None or not complexity(trial) < limit:
+                if trial is None or not is_simpler(trial, self.best):
                     continue
                 verify(trial.module)
             except (UserError, LookupError, ValueError):  # the graph cannot follow the change
@@ -147,7 +155,7 @@ class Reducer:
             for (place, _, digest), failing in zip(group, outcomes, strict=True):
                 if (
                     failing
-                    and complexity(failing) < complexity(self.best)
+                    and is_simpler(failing, self.best)
                     and (not self._careful or self._test.same_cause(failing))
                 ):
                     # What came before this place has been tried, unless the pass works from large to small.
@@ -159,4 +167,4 @@ class Reducer:
         return self.best is not start
 
 
-_FROM_THE_TOP = (graph.outputs, graph.earlier_root, graph.cut_prefix, graph.bypass_runs)
+_FROM_THE_TOP = (sizes.large_sizes, graph.outputs, graph.earlier_root, graph.cut_prefix, graph.bypass_runs)

@@ -28,6 +28,8 @@ class Diagnosis:
     repeats: Repeats
     tests: int = 0  # how many candidates the reducer tried
     grid: Grid | None = None
+    source: tuple[str, ...] = ()  # the lines of the user's code that the case's ops come from
+    workaround: str = ""  # how to avoid the bug, as tried on the user's whole program
 
 
 def fenced(text: str, language: str = "") -> str:

@@ -21,6 +21,7 @@ class Verdict(StrEnum):
     INCONCLUSIVE = "inconclusive"
     AGREE = "agree"
     NUMERIC = "numeric"
+    SUSPECT = "suspect"  # far beyond rounding noise, but the oracle has not proved it wrong
     TIMEOUT = "timeout"
     CRASH = "crash"
     WRONG = "wrong-result"
@@ -65,6 +66,9 @@ class Result(Generic[S]):
     repeats: Repeats = Repeats()
     hidden: bool = False  # it failed, but so does the baseline
     remarks: tuple[str, ...] = ()  # sentences on how the program was run
+    resolution: float | None = None  # the smallest relative error that would have been seen in every result
+    whole: Trial[S] | None = None  # the user's program, if `trial` is a piece that was cut out of it
+    effect: str = ""  # and then what goes wrong in that program's results
 
     @property
     def is_miscompile(self) -> bool:
@@ -75,9 +79,8 @@ class Result(Generic[S]):
         return replace(self, verdict=Verdict.INCONCLUSIVE, detail=why, mismatch=None)
 
     def describe(self) -> str:
-        return "\n".join(
-            filter(None, [self.mismatch.describe() if self.mismatch else "", self.detail, *self.remarks])
-        )
+        mismatch = self.mismatch.describe() if self.mismatch else ""
+        return "\n".join(filter(None, [self.effect, mismatch, self.detail, *self.remarks]))
 
 
 _VERDICTS = {

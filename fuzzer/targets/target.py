@@ -147,6 +147,18 @@ class Target(ABC, Generic[S]):
     def blame(self, failure: Result[S]) -> Blame:
         return Blame(self.component, "unknown", ("This target cannot name its passes.",))
 
+    def workarounds(self, settings: S, culprit: Blame) -> Iterator[S]:
+        """Settings that a user could choose, and that may avoid the culprit. The likeliest come first."""
+        return iter(())
+
+    def spelling(self, old: S, new: S) -> str:
+        """How a user of the compiler asks for this change of settings; empty if there is no way."""
+        return ""
+
+    def pins_for(self, options: Values) -> tuple[Values, list[str]]:
+        """What a JAX user's compiler options amount to here, and the options that would be left out."""
+        return {}, []
+
     @classmethod
     def report_sections(cls, d: Diagnosis) -> list[str]:
         """Blocks of Markdown for the compiler's maintainers."""

@@ -6,9 +6,8 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 
-from fuzzer.case.case import Case, serialize
+from fuzzer.case.case import serialize
 from fuzzer.check.check import check, confirm
-from fuzzer.check.search import find_failure, search
 from fuzzer.reduce import graph
 from fuzzer.reduce.edit import Editor
 from fuzzer.reduce.interest import SameFailure
@@ -17,9 +16,8 @@ from fuzzer.targets.blame import Blame
 from fuzzer.targets.cause import Cause, features_of
 from fuzzer.targets.diagnosis import Diagnosis
 from fuzzer.targets.grid import Grid
-from fuzzer.targets.registry import create_target, open_target, spec_for
+from fuzzer.targets.registry import create_target, open_target
 from fuzzer.targets.result import Result, Verdict
-from fuzzer.targets.settings import Values
 from fuzzer.targets.target import Target
 from fuzzer.triage.failure import StopSignal, TargetConfig, never
 from fuzzer.triage.grouping import grouping_of
@@ -84,11 +82,24 @@ def recognize(
     return other if rests and (other := confirm(target, rests[0])).verdict.is_failure else failure
 
 
+def with_smaller_arrays(
+    target: Target, failure: Result, config: TargetConfig, effort: Effort
+) -> tuple[Result, int]:
+    """Blame interprets the program after every pass, which takes minutes on large arrays."""
+    test = SameFailure([target], failure, None, config.pins)
+    reducer = Reducer(failure.trial, test, effort.report, effort.should_stop)
+    if (best := reducer.shrink_sizes()) is not failure.trial:
+        smaller = confirm(target, replace(failure, trial=best, our_fault=False))
+        failure = smaller if smaller.verdict is failure.verdict else failure
+    return failure, reducer.tests
+
+
 def diagnose(
     config: TargetConfig, failure: Result, seed: int | None, effort: Effort, culprit: Blame | None = None
 ) -> Diagnosis:
     """Blames the failure unless its `culprit` is known, reduces it, and blames what is left."""
     target, baseline = open_target(config.target), open_target(config.baseline) if config.baseline else None
+    failure, tests = (failure, 0) if culprit else with_smaller_arrays(target, failure, config, effort)
     culprit = culprit or target.blame(failure)
     is_hurried_hang = failure.verdict is Verdict.TIMEOUT and effort.seconds < math.inf
     deadline = time.monotonic() + (min(effort.seconds, _HANG_SECONDS) if is_hurried_hang else effort.seconds)
@@ -103,18 +114,4 @@ def diagnose(
         final = confirm(target, replace(failure, trial=best, our_fault=False))
         if final.verdict is failure.verdict:
             failure, culprit = final, target.blame(final)
-    return diagnosis_from(target, failure, culprit, seed, reducer.tests)
-
-
-def blame_case(
-    case: Case, specs: Sequence[str], pins: Values
-) -> tuple[Diagnosis, list[tuple[str, str, Verdict]]]:
-    """Blames the first target that the case fails on, without reducing. Also gives each target's verdict."""
-    targets = [open_target(spec) for spec in specs or [spec_for(case)]]
-    results = {each: search(each, case, pins).worst for each in targets} if len(targets) > 1 else {}
-    target = next((each for each in results if results[each].verdict.is_failure), None)
-    if target is None:
-        target = targets[0]
-        results[target] = find_failure(target, case, pins)
-    versions = [(each.name, each.version, result.verdict) for each, result in results.items()]
-    return diagnosis_from(target, results[target], target.blame(results[target])), versions
+    return diagnosis_from(target, failure, culprit, seed, tests + reducer.tests)

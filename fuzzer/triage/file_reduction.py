@@ -11,11 +11,13 @@ from fuzzer.case.inputs import Inputs
 from fuzzer.check.search import NotFailingError
 from fuzzer.reduce.command import Command
 from fuzzer.reduce.reducer import Progress, Reducer
+from fuzzer.reduce.suspicion import pursue
 from fuzzer.targets.diagnosis import Diagnosis
 from fuzzer.targets.registry import open_target
-from fuzzer.targets.result import Result
+from fuzzer.targets.result import Result, Verdict
 from fuzzer.targets.settings import Settings
 from fuzzer.targets.trial import Trial
+from fuzzer.triage.advice import advised
 from fuzzer.triage.diagnose import Effort, diagnose
 from fuzzer.triage.failure import TargetConfig
 
@@ -26,6 +28,7 @@ class Reduced:
     instructions: int
     tests: int
     diagnosis: Diagnosis | None = None
+    suspicion: str = ""  # if the case still departs from the reference, but is not proved wrong
 
 
 @dataclass
@@ -38,6 +41,7 @@ class FileReduction:
     show: Callable[[str], None]
     should_stop: Callable[[], bool]
     _saved: Trial | None = None
+    _tests: int = 0
 
     def __post_init__(self) -> None:
         if self.output.resolve() == self.source.resolve() or (
@@ -57,10 +61,8 @@ class FileReduction:
                 # In one file, which can be replaced in one step.
                 write_files(self.output, serialize(as_case(progress.best), inline=True))
                 self._saved = progress.best
-            self.show(
-                f"{progress.best.module.instruction_count} instructions after {progress.tests} tests: "
-                f"{progress.step}"
-            )
+            self._tests = progress.tests
+            self.show(str(progress))
 
         return report
 
@@ -72,10 +74,18 @@ class FileReduction:
 
     def on_target(self, config: TargetConfig, failure: Result) -> Reduced:
         report = self._reporter(lambda trial: open_target(config.target).case_of(trial, self.case.seed))
-        report(Progress(failure.trial, 0, "finding the pass at fault"))
+        target = open_target(config.target)
+        report(Progress(failure.trial, 0, "starting"))
+        if failure.verdict is Verdict.SUSPECT:
+            failure = pursue(target, failure, report, self.should_stop)
+        if failure.verdict is Verdict.SUSPECT:
+            file, size = serialize(target.case_of(failure.trial)), failure.trial.module.instruction_count
+            return replace(self._finish(file, size, self._tests), suspicion=failure.describe())
         diagnosis = diagnose(
             config, failure, self.case.seed, Effort(math.inf, self.width, report, self.should_stop)
         )
+        if not self.should_stop():
+            diagnosis = advised(target, diagnosis, failure, self.show)
         return self._finish(diagnosis.case, diagnosis.instructions, diagnosis.tests, diagnosis)
 
     def by_command(self, command: str) -> Reduced:

@@ -7,6 +7,13 @@ from fuzzer.targets.result import Verdict
 from fuzzer.targets.settings import describe
 
 _WHAT = {Verdict.WRONG: "Wrong result", Verdict.CRASH: "Crash", Verdict.TIMEOUT: "Hang"}
+_TRIED = "The whole program was checked again with this option, and then agrees with the reference."
+
+
+def resolution_text(resolution: float) -> str:
+    if not resolution:
+        return "Any error in a result would have been seen."
+    return f"A relative error of {resolution:.1g} would have been seen in every result."
 
 
 def title(d: Diagnosis) -> str:
@@ -16,14 +23,15 @@ def title(d: Diagnosis) -> str:
     return f"{_WHAT[d.verdict]} from {d.culprit.name} in {project} {d.version}"
 
 
-def report(d: Diagnosis) -> str:
+def report(d: Diagnosis, is_users: bool = False) -> str:
+    origin = "Found by hlofuzz in a real program" if is_users or d.source else "Found by a fuzzer (hlofuzz)"
     parts = [
         f"# {title(d)}",
-        "Found by a fuzzer (hlofuzz), then reduced. It failed in {} of {} fresh processes.".format(
-            *d.repeats
-        ),
+        f"{origin}, then reduced. It failed in {d.repeats[0]} of {d.repeats[1]} fresh processes.",
         "**This is a planted fault, not a real bug.**" if d.target.startswith("planted:") else "",
         f"- Target: `{d.target}`, version {d.version}\n- Settings: `{describe(d.settings)}`",
+        *(("## In your code", fenced("\n".join(d.source))) if d.source else ()),
+        *(("## Workaround", _TRIED, fenced(d.workaround)) if d.workaround else ()),
         "## What goes wrong",
         fenced(d.symptom),
         "## Why this pass",

@@ -13,8 +13,11 @@ from fuzzer.targets.diagnosis import Diagnosis
 from fuzzer.targets.registry import open_target
 from fuzzer.targets.result import LIKELY, Result, Verdict
 from fuzzer.targets.target import Target
+from fuzzer.triage import advice
 from fuzzer.triage.diagnose import Effort, diagnose, recognize
 from fuzzer.triage.failure import Failure, StopSignal, TargetConfig, never
+from fuzzer.triage.report import resolution_text
+from fuzzer.triage.review import review
 
 REDUCTION_SECONDS = 120
 
@@ -94,12 +97,18 @@ class Examined:
 def examine(upload: Upload, should_stop: StopSignal = never) -> Examined:
     target, case, config = open_target(upload.spec), from_file(upload.case), TargetConfig(upload.spec)
     summary = search(target, case, {})
-    if not (worst := summary.worst).verdict.is_failure:
+    done = review(target, summary, case.seed, effort=Effort(REDUCTION_SECONDS, should_stop=should_stop))
+    worst, d = done.worst, done.diagnosis
+    if worst.verdict is Verdict.SUSPECT:
+        smallest = serialize(target.case_of(worst.trial, case.seed), inline=True)
+        return Examined(worst.verdict, worst.describe(), reduced=smallest.text)
+    if d is None:
         tried = f"{len(summary.results)} checks on {target.name} {target.version} found no failure."
-        return Examined(worst.verdict, f"{tried}\n{worst.describe()}".strip())
-    d = diagnose(config, worst, case.seed, Effort(REDUCTION_SECONDS, should_stop=should_stop))
+        sharpness = "" if done.resolution is None else resolution_text(done.resolution)
+        return Examined(worst.verdict, "\n".join(filter(None, [tried, sharpness, worst.describe()])))
     detail = (
         f"Reduced to {d.instructions} instructions from {case.module.instruction_count}, in {d.tests} tests."
     )
+    detail = "\n".join([detail, *advice.describe(d)])
     reduced = serialize(from_file(d.case), inline=True).text
     return Examined(d.verdict, detail, Failure.of(config, worst, case.seed), TriageDone(Stats(), d), reduced)

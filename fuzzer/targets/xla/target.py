@@ -4,7 +4,7 @@ import importlib.util
 import os
 import shutil
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from random import Random
 
@@ -20,7 +20,7 @@ from fuzzer.targets.result import Result
 from fuzzer.targets.settings import Values
 from fuzzer.targets.target import Target
 from fuzzer.targets.trial import Outcome, Trial
-from fuzzer.targets.xla import blame, reproducer
+from fuzzer.targets.xla import blame, reproducer, workaround
 from fuzzer.targets.xla.freedoms import XLA
 from fuzzer.targets.xla.grouping import XlaGrouping
 from fuzzer.targets.xla.partitioners import partitioners_for
@@ -99,6 +99,15 @@ class XlaTarget(Target[XlaSettings]):
 
     def blame(self, failure: Result[XlaSettings]) -> Blame:
         return blame.blame(self.runner, failure)
+
+    def workarounds(self, settings: XlaSettings, culprit: Blame) -> Iterator[XlaSettings]:
+        return workaround.candidates(settings, culprit)
+
+    def spelling(self, old: XlaSettings, new: XlaSettings) -> str:
+        return workaround.spelling(self.runner, old, new)
+
+    def pins_for(self, options: Values) -> tuple[Values, list[str]]:
+        return workaround.pins_from(options)
 
     @classmethod
     def reproducer(cls, d: Diagnosis, trial: Trial[XlaSettings]) -> dict[str, str]:

@@ -13,7 +13,7 @@ from fuzzer.generate.inputs import choose_inputs
 from fuzzer.generate.strategies import programs
 from fuzzer.oracle.judge import Counts
 from fuzzer.reduce.interest import SameFailure
-from fuzzer.reduce.order import complexity
+from fuzzer.reduce.order import is_simpler
 from fuzzer.reduce.reducer import Reducer
 from fuzzer.targets.blame import Blame
 from fuzzer.targets.llvm.settings import LlvmSettings
@@ -65,7 +65,7 @@ def test_every_step_is_valid_and_simpler(program):
     trial = Trial(module, Settings(), program.expectation.inputs.take([0]))
     Reducer(trial, Holds(has(opcode)), lambda progress: seen.append(progress.best)).run()
     steps = list({id(trial): trial for trial in [trial, *seen]}.values())
-    assert all(complexity(later) < complexity(earlier) for earlier, later in pairwise(steps))
+    assert all(is_simpler(later, earlier) for earlier, later in pairwise(steps))
     for step in steps:
         verify(step.module)
         assert [(x.shape[1:], x.dtype) for x in step.inputs.arrays] == [

@@ -1,0 +1,1 @@
+"""Judges programs too deep for worst-case bounds: statistics notice a fault, and the oracle proves it."""

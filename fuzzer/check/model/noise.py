@@ -1,0 +1,138 @@
+"""An array's rounding noise, and how far beyond it another result lies."""
+
+import math
+from functools import cached_property
+
+import numpy as np
+
+from compiler.hlo.types import Array, type_of
+from fuzzer.oracle.allowed import wide
+
+# How many times the noise a difference must be to depart. The noise is measured from a few runs, so
+# its estimate is the better the more elements a test takes together.
+_OVERALL = 3  # the root mean square of the array's differences
+_LARGEST = 6  # the largest difference, against the largest noise
+_MANY, _SHARE = 5, 0.1  # this share of the elements, each against its own noise
+_SINGLE = 60  # any one element
+_SAMPLE = 4096
+
+
+def _rms(x: Array) -> float:
+    peak = float(x.max(initial=0))
+    return peak * math.sqrt(np.mean(np.square(x / peak))) if 0 < peak < math.inf else peak
+
+
+def _quantile(x: Array, share: float) -> float:
+    sample = x[:: (len(x) // _SAMPLE) | 1]
+    place = int(share * (len(sample) - 1))
+    return float(np.partition(sample, place)[place]) if len(sample) else 0.0
+
+
+class Noise:
+    """Made from the rows of a batch: the reference, and then runs that rounded differently."""
+
+    def __init__(self, rows: Array) -> None:
+        self.rows = rows
+        self.value = rows[0, ...]
+        self.type = type_of(rows)
+
+    @cached_property
+    def _spread(self) -> Array:
+        """Each element's noise, flattened. It is NaN or infinite where rounding decides an overflow."""
+        centre = wide(self.value).ravel()
+        total = np.zeros(centre.shape)
+        with np.errstate(all="ignore"):
+            for row in self.rows[1:]:
+                other = wide(np.asarray(row)).ravel()
+                same = (other == centre) | (np.isnan(other) & np.isnan(centre))
+                total += np.square(np.where(same, 0, np.abs(other - centre)))
+            if not self.type.is_inexact:
+                return np.where(total > 0, np.inf, 0)
+            # No result is closer than its last rounding, and a subnormal may be flushed.
+            info = self.type.finfo
+            tiny = float(info.smallest_normal if info.nexp >= 8 else info.smallest_subnormal)
+            floor = np.where(np.isfinite(centre), np.abs(centre) * (float(info.eps) / 3), 0) + tiny
+            return np.asarray(np.maximum(np.sqrt(total / max(len(self.rows) - 1, 1)), floor))
+
+    def distances(self, actual: Array, expected: Array | None = None) -> Array:
+        """Of each element from what is `expected`, by default the reference. They are flattened."""
+        expected = self.value if expected is None else expected
+        if not self.type.is_inexact:
+            return np.where(expected != actual, np.inf, 0).ravel()
+        x, y = wide(expected).ravel(), wide(actual).ravel()
+        with np.errstate(all="ignore"):
+            apart = np.abs(x - y)
+        if not np.isfinite(apart).all():
+            same = (x == y) | (np.isnan(x) & np.isnan(y))
+            apart = np.where(same, 0, np.where(np.isnan(apart), np.inf, apart))
+        return np.asarray(apart)
+
+    def excess(
+        self, actual: Array, expected: Array | None = None, excused: Array | None = None, singly: bool = True
+    ) -> float:
+        """Above 1, `actual` departs: it is further from what is expected than noise explains.
+
+        Unless `singly`, a few elements may be as far off as the noisiest are.
+        """
+        if actual.tobytes() == (self.value if expected is None else expected).tobytes():
+            return 0.0
+        apart, noise = self.distances(actual, expected), self._spread
+        steady = np.isfinite(noise) if excused is None else np.isfinite(noise) & ~excused.ravel()
+        if not steady.all():
+            apart, noise = apart[steady], noise[steady]
+        largest = float(apart.max(initial=0))
+        if largest in (0, math.inf):
+            return largest
+        with np.errstate(over="ignore"):
+            # A few runs may by chance agree on an element, so none counts as much quieter than most.
+            ratios = apart / np.maximum(noise, _quantile(noise, 0.5) / 2)
+            single = float((apart / np.maximum(noise, _quantile(noise, 0.9))).max())
+        return max(
+            _rms(apart) / _rms(noise) / _OVERALL,
+            largest / float(noise.max()) / _LARGEST,
+            _quantile(ratios, 1 - _SHARE) / _MANY,
+            single / _SINGLE if singly else 0,
+        )
+
+    def weighted_distance(self, actual: Array, expected: Array | None = None) -> float:
+        """The root mean square of the differences, each in units of its element's noise.
+
+        No element counts for much, so that a few near ties do not outweigh the rest.
+        """
+        noise = self._spread
+        with np.errstate(all="ignore"):
+            ratios = self.distances(actual, expected) / np.maximum(noise, _quantile(noise, 0.5))
+        return _rms(np.minimum(ratios[np.isfinite(noise) & ~np.isnan(ratios)], _SINGLE))
+
+    def describe(self, actual: Array) -> str:
+        apart, size = self.distances(actual), np.abs(wide(self.value)).ravel()
+        if not np.isfinite(apart).all() or not np.isfinite(size).all() or not size.any():
+            return f"{np.count_nonzero(apart > _LARGEST * self._spread)} of {apart.size} elements differ"
+        error, noise = (_rms(x[np.isfinite(x)]) / _rms(size) for x in (apart, self._spread))
+        return f"the relative error is {error:.2g}, where rounding noise is {noise:.1g}"
+
+    @cached_property
+    def unknown(self) -> int:
+        """How many elements say nothing: they are NaN, or rounding decides whether they overflow."""
+        if not self.type.is_inexact:
+            return 0
+        return int(np.count_nonzero(np.isnan(wide(self.value)).ravel() | ~np.isfinite(self._spread)))
+
+    @property
+    def is_blurred(self) -> bool:
+        """Whether it is little but noise, as a gradient is whose true value is zero."""
+        return self.resolution > 1
+
+    @cached_property
+    def resolution(self) -> float:
+        """The smallest relative error in all elements that would depart."""
+        if not self.type.is_inexact:
+            return 0.0
+        size, noise = np.abs(wide(self.value)).ravel(), self._spread
+        usable = np.isfinite(size) & np.isfinite(noise)
+        size, noise = size[usable], noise[usable]
+        if not size.any():
+            return 0.0
+        with np.errstate(all="ignore"):
+            relative = np.maximum(noise, _quantile(noise, 0.5) / 2) / size
+        return min(_OVERALL * _rms(noise) / _rms(size), _MANY * _quantile(relative, _SHARE))

@@ -1,0 +1,165 @@
+"""Judges the user's program under one settings after another, by the oracle or by its rounding noise."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from compiler.errors import LimitError
+from compiler.hlo import limits
+from compiler.hlo.ir import Module
+from fuzzer.case.inputs import Inputs
+from fuzzer.check.check import check, no_expectation
+from fuzzer.check.model.examine import SHARP, Examiner, Report
+from fuzzer.check.model.narrowing import PROVABLE
+from fuzzer.check.model.plausible import plausible_inputs
+from fuzzer.check.model.resolution import resolution_of
+from fuzzer.check.model.rounding import rounds
+from fuzzer.check.model.subject import Subject
+from fuzzer.generate.inputs import choose_inputs
+from fuzzer.oracle.coverage import describe_unjudged, unjudged_in, unjudged_results
+from fuzzer.oracle.freedoms import Freedoms
+from fuzzer.oracle.judge import Expectation, expect
+from fuzzer.targets.result import Result, Verdict, judge
+from fuzzer.targets.settings import Settings
+from fuzzer.targets.target import Target
+from fuzzer.targets.trial import Ending, Trial
+
+_CHOSEN_STEPS = 3000  # inputs of our own choosing are dropped if loops run longer on them
+_READABLE = 20  # instructions; in a longer program that is proved wrong, the place is still to be found
+_UNREFUTED = (Verdict.AGREE, Verdict.INCONCLUSIVE)
+_SMALL_LOOPS = 1 << 12  # elements; a program with fewer is quick to bound, however long it loops
+
+
+@dataclass(frozen=True)
+class Bounds:
+    """What the oracle makes of the whole program."""
+
+    expectation: Expectation
+    unjudged: dict[int, float]
+    resolution: float
+
+
+class Program:
+    """A module and its inputs, if it came with any. It does not depend on the target."""
+
+    def __init__(self, module: Module, inputs: Inputs | None, seed: int = 0) -> None:
+        self.module, self._seed = module, seed
+        self.given = inputs if inputs or module.argument_shapes else Inputs([], 1)
+        self._bounds: dict[Freedoms, Bounds] = {}
+
+    @cached_property
+    def inputs(self) -> Inputs:
+        """For the oracle, which can judge edge values too."""
+        return self.given or choose_inputs(self.module, self._seed)
+
+    @cached_property
+    def subject(self) -> Subject | None:
+        """None if the program has no rounding noise to measure, or does not end."""
+        module = self.module
+        if any(c.is_dynamic for c in module.computations) or not any(map(rounds, module.all_instructions())):
+            return None
+        subject = Subject(module, self.given.row(0) if self.given else plausible_inputs(module, self._seed))
+        try:
+            _ = subject.trace
+        except LimitError:
+            return None
+        return subject
+
+    def _is_too_large_to_bound(self) -> bool:
+        elements = sum(leaf.size for i in self.module.all_instructions() for leaf in i.shape.leaves())
+        return elements > _SMALL_LOOPS and self.subject is not None and self.subject.is_large
+
+    def bounds(self, freedoms: Freedoms) -> Bounds | None:
+        """None for a large model: bounding it would be slow, and the bounds would say nothing."""
+        if not freedoms.assumes_finite and self._is_too_large_to_bound():
+            return None
+        if freedoms not in self._bounds:
+            found = expect(
+                self.module, self.inputs, freedoms, limits.LOOP_STEPS if self.given else _CHOSEN_STEPS
+            )
+            if not self.given and not found.inputs.count and found.out_of_steps:
+                found = expect(self.module, self.inputs.take([0]), freedoms)
+            unjudged = unjudged_in(self.module, found) if found.inputs.count else {}
+            self._bounds[freedoms] = Bounds(found, unjudged, resolution_of(found))
+        return self._bounds[freedoms]
+
+    def needs_noise(self, bounds: Bounds | None) -> bool:
+        """Whether it is rounding that makes the bounds wide, and not something that has no one meaning."""
+        if bounds is None:
+            return True
+        expectation, freedoms = bounds.expectation, bounds.expectation.freedoms
+        if not expectation.inputs.count:
+            return not (expectation.out_of_steps or freedoms.assumes_finite) and self.subject is not None
+        if not bounds.unjudged:
+            return bounds.resolution > SHARP and self.subject is not None
+        if freedoms.open_rules and self.module.instruction_count <= PROVABLE:
+            fixed = expect(self.module, expectation.inputs, replace(freedoms, open_rules=()))
+            if not unjudged_results(fixed.results):
+                return False
+        return self.subject is not None
+
+
+class ProgramCheck:
+    def __init__(self, target: Target, program: Program, report: Report) -> None:
+        self._target, self._program, self._report = target, program, report
+        self._needs_noise: dict[Freedoms, bool] = {}
+
+    @cached_property
+    def _examiner(self) -> Examiner:
+        assert self._program.subject
+        return Examiner(self._target, self._program.subject, self._report)
+
+    def under(self, settings: Settings) -> Result:
+        """A failure is not yet confirmed."""
+        program, freedoms = self._program, self._target.freedoms(settings)
+        self._report("running the reference")
+        bounds = program.bounds(freedoms)
+        if freedoms not in self._needs_noise:
+            self._needs_noise[freedoms] = program.needs_noise(bounds)
+        self._report("compiling and running")
+        if bounds and not self._needs_noise[freedoms]:
+            return self._by_bounds(settings, bounds)
+        if bounds and not program.given and program.module.instruction_count <= PROVABLE:
+            # Our inputs for the oracle are others than those for the noise, and each kind finds its own bugs.
+            result = self._by_bounds(settings, bounds)
+            if result.verdict not in _UNREFUTED:
+                return result
+            return _sharper(result, self._by_noise(settings, None))
+        return self._by_noise(settings, bounds if program.given else None)
+
+    def _by_bounds(self, settings: Settings, bounds: Bounds) -> Result:
+        trial = Trial(self._program.module, settings, self._program.inputs)
+        return _earned(check(self._target, trial, bounds.expectation), bounds)
+
+    def _by_noise(self, settings: Settings, bounds: Bounds | None) -> Result:
+        trial = Trial(self._program.module, settings, self._examiner.subject.inputs)
+        is_bounded = bounds is not None and bounds.expectation.inputs.count > 0
+        expectation = bounds.expectation if bounds and is_bounded else no_expectation(self._target, trial)
+        (outcome,) = self._target.run([trial])
+        result = judge(trial, expectation, outcome)
+        if bounds and not is_bounded and result.phase == "run" and result.verdict.is_failure:
+            return result.inconclusive(f"{result.detail}, but the oracle cannot tell that the run is defined")
+        needs_narrowing = result.verdict is Verdict.WRONG and trial.module.instruction_count > _READABLE
+        if outcome.ending is not Ending.RAN or not (needs_narrowing or result.verdict in _UNREFUTED):
+            return result
+        examined = self._examiner.examine(trial, [x[0, ...] for x in outcome.results])
+        if result.verdict is Verdict.WRONG:
+            return examined if examined.verdict is Verdict.WRONG else result
+        return _sharper(_earned(result, bounds), examined) if bounds and is_bounded else examined
+
+
+def _earned(result: Result, bounds: Bounds) -> Result:
+    """A pass on a user's file is a claim about all of it. Anything less is inconclusive."""
+    if not result.verdict.is_pass:
+        return result
+    if bounds.unjudged:
+        return result.inconclusive(describe_unjudged(bounds.unjudged))
+    return replace(result, resolution=bounds.resolution)
+
+
+def _sharper(bounded: Result, examined: Result) -> Result:
+    """Statistics never overturn a pass that the oracle has given. Only a proof does."""
+    if examined.verdict.is_failure or not bounded.verdict.is_pass:
+        return examined
+    if examined.resolution is None or bounded.resolution is None:
+        return bounded
+    return replace(bounded, resolution=min(bounded.resolution, examined.resolution))
