@@ -69,14 +69,14 @@ class Given:
 
 
 def take_as_given(target: Target, case: Case, settings: Settings) -> Given:
-    """Runs the program once as it is, to learn what the calls give. Most cases have none, and stay the same."""
+    """Runs the program as it is, to learn what the calls give. A case without any stays the same."""
     if not _unknown_within(case.module.entry):
         return Given(case)
     require_runnable(case.module, _is_unknown)
     module = rewrite_module(case.module, _inlined)
     if nested := [i for callee in module.entry.callees for i in callee.live if _is_unknown(i)]:
         raise UnsupportedError(
-            f'unsupported op: custom-call to "{call_target(nested[0])}" in a loop, a branch or a manual region'
+            f'unsupported op: custom-call to "{call_target(nested[0])}" in a loop, branch or manual region'
         )
     calls = [i for i in module.entry.live if _is_unknown(i)]
     operands = [leaf for call in calls for operand in call.operands for leaf in b.leaves(operand)]
