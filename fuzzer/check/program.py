@@ -21,11 +21,10 @@ from fuzzer.oracle.judge import Expectation, expect
 from fuzzer.targets.result import Result, Verdict, judge
 from fuzzer.targets.settings import Settings
 from fuzzer.targets.target import Target
-from fuzzer.targets.trial import Ending, Trial
+from fuzzer.targets.trial import Ending, Outcome, Trial
 
 _CHOSEN_STEPS = 3000  # inputs of our own choosing are dropped if loops run longer on them
 _READABLE = 20  # instructions; in a longer program that is proved wrong, the place is still to be found
-_UNREFUTED = (Verdict.AGREE, Verdict.INCONCLUSIVE)
 _SMALL_LOOPS = 1 << 12  # elements; a program with fewer is quick to bound, however long it loops
 
 
@@ -121,7 +120,7 @@ class ProgramCheck:
         if bounds and not program.given and program.module.instruction_count <= PROVABLE:
             # Our inputs for the oracle are others than those for the noise, and each kind finds its own bugs.
             result = self._by_bounds(settings, bounds)
-            if result.verdict not in _UNREFUTED:
+            if not (result.verdict.is_pass or result.verdict is Verdict.INCONCLUSIVE):
                 return result
             return _sharper(result, self._by_noise(settings, None))
         return self._by_noise(settings, bounds if program.given else None)
@@ -138,13 +137,23 @@ class ProgramCheck:
         result = judge(trial, expectation, outcome)
         if bounds and not is_bounded and result.phase == "run" and result.verdict.is_failure:
             return result.inconclusive(f"{result.detail}, but the oracle cannot tell that the run is defined")
-        needs_narrowing = result.verdict is Verdict.WRONG and trial.module.instruction_count > _READABLE
-        if outcome.ending is not Ending.RAN or not (needs_narrowing or result.verdict in _UNREFUTED):
+        is_wrong = result.verdict is Verdict.WRONG
+        if outcome.ending is not Ending.RAN or (is_wrong and trial.module.instruction_count <= _READABLE):
             return result
-        examined = self._examiner.examine(trial, [x[0, ...] for x in outcome.results])
-        if result.verdict is Verdict.WRONG:
-            return examined if examined.verdict is Verdict.WRONG else result
+        examined = replace(self._examined(trial, outcome), remarks=result.remarks)
+        if examined.verdict is Verdict.WRONG:
+            return examined
+        if is_wrong or (result.verdict is Verdict.NUMERIC and examined.verdict.is_pass):
+            return result
         return _sharper(_earned(result, bounds), examined) if bounds and is_bounded else examined
+
+    def _examined(self, trial: Trial, outcome: Outcome) -> Result:
+        """Every device's copy of the results must be right."""
+        for results in (outcome.results, *outcome.other_replicas):
+            examined = self._examiner.examine(trial, [x[0, ...] for x in results])
+            if not examined.verdict.is_pass:
+                break
+        return examined
 
 
 def _earned(result: Result, bounds: Bounds) -> Result:

@@ -55,9 +55,9 @@ class Examiner:
             # In narrow floats near ties fall differently under every settings; one close look must do.
             if self._cleared and subject.is_narrow and subject.may_be_ties(actual):
                 return NEAR_TIES
-            answer = narrowing.explain(subject, actual)
-            is_unnamed = isinstance(answer, Explained) and not answer.reason
-            return Explained(_AMPLIFIED, step_by_step=True) if is_unnamed else answer
+            found = narrowing.explain(subject, actual)
+            is_unnamed = isinstance(found, Explained) and not found.reason
+            return Explained(_AMPLIFIED, step_by_step=True) if is_unnamed else found
         if self._cleared or all(noise.resolution <= SHARP for noise in subject.trace.results):
             return Explained()
         answer = narrowing.look_inside(subject, actual)

@@ -181,11 +181,11 @@ class Narrowing:
 
     def _permitted(self, subject: Subject, actual: Sequence[Array], own: Result) -> Explained | None:
         """Why the oracle clears a piece that is small enough for that to mean something."""
+        if not subject.is_shallow:
+            return None
         root = subject.flat.entry.root
         if own.verdict is Verdict.NUMERIC:
             return Explained("algebra that ignores overflow and NaN", root, Verdict.NUMERIC)
-        if not subject.is_shallow:
-            return None
         fixed = replace(self._target.freedoms(self._trial.settings), open_rules=())
         if expect(subject.module, subject.inputs, fixed).counts.undetermined < own.counts.undetermined:
             return Explained("a choice that HLO leaves open", root, Verdict.INCONCLUSIVE)

@@ -98,7 +98,8 @@ def _cut(
         elif literals and i.shape.is_array and i.shape.size <= _LITERAL_ELEMENTS:
             new[i] = b.constant(values[i][0, ...].copy())
         else:
-            new[i] = replace(b.parameter(len(parameters), i.shape), name=i.name)
+            placed = tuple(pair for pair in i.annotations if pair[0] == "sharding")
+            new[i] = replace(b.parameter(len(parameters), i.shape), name=i.name, annotations=placed)
             parameters.append(new[i])
             arguments += [x[0, ...] for x in flatten(values[i])]
     entry = Computation.of(module.entry.name, b.pack([new[root] for root in roots]), parameters)

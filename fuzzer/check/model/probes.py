@@ -21,10 +21,6 @@ _SPARE_SLOTS = 2  # for a loop that runs longer than the reference's
 _Taps = list[tuple[Path, Instruction]]
 
 
-def _leaves(x: Instruction) -> list[Instruction]:
-    return [leaf for part in b.elements(x) for leaf in _leaves(part)] if x.shape.is_tuple else [x]
-
-
 def _executed(computation: Computation) -> Iterator[Instruction]:
     for i in computation.live:
         if i.opcode in ("while", "conditional"):
@@ -106,7 +102,7 @@ class Probed:
         entry = module.entry
         ends = entry.root.operands if entry.root.opcode == "tuple" else [entry.root]
         root, taps = _Tapper({*chosen, *ends}, trace).rebuild(entry, entry.parameters)
-        results = _leaves(root)
+        results = b.leaves(root)
         places = {x: k for k, x in enumerate(dict.fromkeys([*results, *(x for _, x in taps)]))}
         entry = Computation.of(entry.name, b.make("tuple", *places), entry.parameters)
         return Probed(
@@ -142,7 +138,7 @@ class _Tapper:
             if i.opcode == "get-tuple-element" and new[i].operands[0].opcode == "tuple":
                 new[i] = new[i].operands[0].operands[i.attrs["index"]]
             if i in self._chosen and all(leaf.is_array for leaf in i.shape.leaves()):
-                taps += [((i,), leaf) for leaf in _leaves(new[i])]
+                taps += [((i,), leaf) for leaf in b.leaves(new[i])]
         return new[computation.root], taps
 
     def _loop(self, original: Instruction, loop: Instruction) -> tuple[Instruction, _Taps]:

@@ -7,6 +7,7 @@ import numpy as np
 
 from compiler.hlo import limits
 from compiler.hlo.ir import Module
+from compiler.hlo.spmd.unrolling import on_one_device
 from compiler.hlo.types import Array
 from fuzzer.case.inputs import Inputs
 from fuzzer.check.model.noise import Noise
@@ -24,7 +25,7 @@ class Subject:
 
     def __init__(self, module: Module, arguments: Sequence[Array], steps: int = limits.LOOP_STEPS) -> None:
         self.module, self.arguments, self._steps = module, arguments, steps
-        self.flat = flattened(module)
+        self.flat = flattened(on_one_device(module))
         self.inputs = Inputs.single(arguments)
 
     @cached_property
