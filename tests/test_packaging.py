@@ -1,8 +1,13 @@
 import os
 import re
+import shutil
 import subprocess
 import sys
+import tomllib
 import zipfile
+
+import pytest
+from packaging.requirements import Requirement
 
 from fuzzer.targets.registry import KINDS
 from tests.support import ROOT
@@ -31,5 +36,32 @@ def test_the_wheel_holds_every_file_of_the_packages(tmp_path):
 
 
 def test_the_docs_name_every_setting():
-    documented = set(re.findall(r"`(\w+)`", (ROOT / "docs" / "settings.md").read_text()))
+    documented = {
+        name for page in ROOT.glob("docs/*.md") for name in re.findall(r"`(\w+)`", page.read_text())
+    }
     assert {name for kind in KINDS.values() for name in kind.settings_type.defaults()} <= documented
+
+
+def test_nothing_that_jax_needs_is_held_back():
+    """An upper limit or an exclusion would make pip quietly pick an older JAX."""
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    ours = map(Requirement, project["dependencies"] + project["optional-dependencies"]["xla"])
+    shared = [each for each in ours if each.name in ("jax", "jaxlib", "ml_dtypes", "numpy", "scipy")]
+    assert {specifier.operator for each in shared for specifier in each.specifier} == {">="}
+
+
+@pytest.mark.skipif(not shutil.which("protoc"), reason="protoc is not installed")
+def test_the_compiled_trace_messages_match_their_source(tmp_path):
+    folder = ROOT / "fuzzer" / "triage"
+    subprocess.run(["protoc", f"--descriptor_set_out={tmp_path}/new", "traces.proto"], cwd=folder, check=True)
+    assert (tmp_path / "new").read_bytes() == (folder / "traces.binpb").read_bytes(), "run `make protos`"
+
+
+def test_the_docs_link_to_what_exists():
+    for page in (ROOT / "README.md", ROOT / "CHANGELOG.md", *ROOT.glob("docs/*.md")):
+        for name, anchor in re.findall(r"\]\((?!https?:)([^)#\s]*)#?([\w-]*)\)", page.read_text()):
+            linked = page.parent / name if name else page
+            assert linked.exists(), f"{page.name} links to {name}"
+            headings = re.findall(r"(?m)^#+ (.*)", linked.read_text()) if anchor else ()
+            anchors = {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+            assert not anchor or anchor in anchors, f"{page.name} links to {name}#{anchor}"

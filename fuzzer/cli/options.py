@@ -15,7 +15,7 @@ from compiler.toolchain.archs import ARCHS
 
 DEFAULT_FILE = "hlofuzz.db"
 DEFAULT_DB = f"sqlite:///{DEFAULT_FILE}"
-_TARGETS = "llvm, llvm:RELEASE, llvm:DIR, xla, xla:PYTHON or planted:NAME"
+_TARGETS = "Such as llvm, llvm:RELEASE, llvm:DIR, xla or xla:PYTHON; `fuzz targets` lists them"
 
 File = Annotated[Path, Argument(help="HLO, StableHLO, a case, or a folder of XLA's dumps.")]
 Files = Annotated[list[Path], Argument(help="HLO, StableHLO, cases, or folders of XLA's dumps.")]
