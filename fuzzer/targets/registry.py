@@ -87,7 +87,8 @@ def parse_assignment(text: str) -> tuple[str, Any]:
 
 
 def survey() -> Iterator[Listing]:
-    for spec in dict.fromkeys([*installed_specs(), "llvm:19", "xla"]):
+    """A compiler that is missing is listed with its error, which says what to install."""
+    for spec in dict.fromkeys([*installed_specs(), *(kind.component for kind in KINDS.values())]):
         try:
             yield Listing(spec, open_target(spec).version, open_target(spec).origin)
         except UserError as error:
