@@ -6,16 +6,21 @@ numpy moves about like a plain one; so the interpreter's data movement serves bo
 `error` is 0 for an exact element, infinite for an undetermined one, and otherwise a radius around a
 finite value. A NaN that is exact is certainly a NaN, of unknown bits. A radius that reaches zero
 allows a zero of either sign.
+
+A large array is compact: its fields are f32 unless its values need more. So read fields through the
+functions here, and pass arrays through `alike` before mixing their elements.
 """
 
+from collections.abc import Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from compiler.hlo.types import Array, ElementType, type_of
+from compiler.hlo.types import F64, Array, ElementType, type_of
 
 UNDETERMINED = np.inf
+LARGE = 1 << 14  # elements
 
 
 class Chain(NamedTuple):
@@ -27,13 +32,19 @@ class Chain(NamedTuple):
 
 
 @cache
-def _record(dtype: np.dtype[Any]) -> np.dtype[Any]:
-    chain = Chain._fields if type_of(np.empty(0, dtype)).is_inexact else ()
-    return np.dtype([("value", dtype), *((name, "f8") for name in ("error", *chain))], align=True)
+def _record(dtype: np.dtype[Any], with_chain: bool = True, is_compact: bool = False) -> np.dtype[Any]:
+    type_ = type_of(np.empty(0, dtype))
+    names = ("error", *Chain._fields) if with_chain and type_.is_inexact else ("error",)
+    field = "f4" if is_compact and type_.component is not F64 else "f8"
+    return np.dtype([("value", dtype), *((name, field) for name in names)], align=True)
 
 
 def is_plain(x: Array) -> bool:
     return x.dtype.names is None
+
+
+def has_chain(x: Array) -> bool:
+    return len(x.dtype.names or ()) > 2
 
 
 def value_of(x: Array) -> Array:
@@ -42,26 +53,54 @@ def value_of(x: Array) -> Array:
 
 def error_of(x: Array) -> Any:
     """The radii, or the float 0.0 for a plain array."""
-    return 0.0 if x.dtype.names is None else x["error"]
+    return 0.0 if x.dtype.names is None else x["error"].astype(np.float64, copy=False)
 
 
 def errors(x: Array) -> Array:
-    return np.zeros(x.shape) if x.dtype.names is None else x["error"]
+    return np.zeros(x.shape) if x.dtype.names is None else x["error"].astype(np.float64, copy=False)
+
+
+def store(out: Array, x: Array) -> None:
+    """Copy `x` into a new array that has at least its fields. Radii that lose bits are rounded up."""
+    value_of(out)[...] = value_of(x)
+    for name in (x.dtype.names or ())[1:]:
+        field = x[name]
+        if name in ("error", "abs_sum") and out.dtype[name].itemsize < field.itemsize:
+            field = np.where(field == 0, 0, np.maximum(field * (1 + 2.0**-23), 2.0**-126))
+        out[name] = field
+
+
+def _as(x: Array, record: np.dtype[Any]) -> Array:
+    if x.dtype == record:
+        return x
+    out = np.zeros(x.shape, record)
+    store(out, x)
+    return out
 
 
 def as_records(x: Array) -> Array:
-    if x.dtype.names is not None:
-        return x
-    out = np.zeros(x.shape, _record(x.dtype))
-    out["value"] = x
-    return out
+    """With every field, at full width."""
+    return _as(x, _record(value_of(x).dtype))
+
+
+def compact(x: Array, with_chain: bool = False) -> Array:
+    return _as(x, _record(value_of(x).dtype, with_chain or has_chain(x), is_compact=True))
+
+
+def alike(*arrays: Array) -> Sequence[Array]:
+    """Arrays of one element type, in a form that lets their elements be mixed."""
+    if all(x.dtype == arrays[0].dtype for x in arrays):
+        return arrays
+    if all(x.size <= LARGE for x in arrays):
+        return [as_records(x) for x in arrays]
+    return [compact(x, any(map(has_chain, arrays))) for x in arrays]
 
 
 def allowed(value: Array, error: Any, chain: Chain | None = None) -> Array:
     if chain is None and not np.count_nonzero(error):
         return value
     shape = value.shape if np.shape(error) in ((), value.shape) else np.broadcast(value, error).shape
-    out = np.zeros(shape, _record(value.dtype))
+    out = np.zeros(shape, _record(value.dtype, chain is not None))
     out["value"], out["error"] = value, error
     if chain is not None:
         out["abs_sum"], out["lsb"], out["terms"] = chain
@@ -73,8 +112,9 @@ def undetermined_where(x: Array, mask: Any) -> Array:
     if not np.count_nonzero(mask):
         return x
     mask = np.reshape(mask, np.shape(mask) + (1,) * (x.ndim - np.ndim(mask)))
-    out = np.array(np.broadcast_to(as_records(x), np.broadcast(x, mask).shape))
-    out["error"] = np.where(mask, UNDETERMINED, out["error"])
+    records = x if not is_plain(x) else _as(x, _record(x.dtype, False, x.size > LARGE))
+    out = np.array(np.broadcast_to(records, np.broadcast(x, mask).shape))
+    np.copyto(out["error"], UNDETERMINED, where=mask)
     return out
 
 

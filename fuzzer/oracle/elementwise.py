@@ -1,6 +1,6 @@
 """What each elementwise op may give, from what its operands may be."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -200,7 +200,7 @@ def is_approximate(i: Instruction) -> bool:
     return type_.is_float and OPS[i.opcode].library
 
 
-def evaluate(f: Freedoms, i: Instruction, operands: Sequence[Array]) -> Array:
+def evaluate(f: Freedoms, i: Instruction, *operands: Array) -> Array:
     if i.opcode == "select":
         return select(*operands)
     plain = all(map(is_plain, operands))

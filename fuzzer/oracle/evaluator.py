@@ -17,10 +17,11 @@ from compiler.interpreter import Interpreter, reductions
 from compiler.interpreter.context import Value
 from compiler.interpreter.evaluator import one_batch
 from compiler.passes import batchnorm_expander, op_expander
-from fuzzer.oracle import elementwise, folds, indexing, open_rules, zeros
+from fuzzer.oracle import elementwise, folds, indexing, open_rules, tiles, zeros
 from fuzzer.oracle.allowed import (
+    LARGE,
+    alike,
     allowed,
-    as_records,
     error_of,
     errors,
     is_plain,
@@ -28,6 +29,7 @@ from fuzzer.oracle.allowed import (
     undetermined_where,
     value_of,
 )
+from fuzzer.oracle.folds import Arrays
 from fuzzer.oracle.freedoms import Freedoms, OpenRule
 from fuzzer.oracle.rounding import finalize
 
@@ -37,6 +39,7 @@ Rule = Callable[..., Value]
 RULES: dict[str, Rule] = {}
 _OWN_BATCHES = (Family.ELEMENTWISE, Family.CONTROL)
 _FAST_MATH_OPS = frozenset(("add", "subtract", "multiply", "divide"))  # the emitter puts its flags on these
+_INTERPRETED_TILE = 1 << 20  # elements; each step of an interpreted reducer costs as much as thousands do
 
 
 def rule(*opcodes: str) -> Callable[[Rule], Rule]:
@@ -77,7 +80,7 @@ class Oracle(Interpreter):
         self.unsafe |= mask
 
     def alike(self, *arrays: Array) -> Sequence[Array]:
-        return arrays if all(map(is_plain, arrays)) else [as_records(x) for x in arrays]
+        return alike(*arrays)
 
     def decide(self, choice: Array) -> Array:
         self.mark_unsafe(errors(choice) > 0)
@@ -97,7 +100,10 @@ class Oracle(Interpreter):
 
     def admit(self, x: Array) -> Array:
         """What an argument or a constant may be, once the target has flushed its subnormals."""
-        return finalize(self.freedoms, x, 0.0) if self.freedoms.flush and type_of(x).is_inexact else x
+        if not (self.freedoms.flush and type_of(x).is_inexact):
+            return x
+        admitted = tiles.elementwise(partial(finalize, self.freedoms, error=0.0), x)
+        return x if is_plain(admitted) else admitted  # so that a model's weights are not held twice
 
     def require_finite(self, result: Array) -> Array:
         """Arithmetic that assumes finite values is undefined wherever it may meet others."""
@@ -127,7 +133,10 @@ class Oracle(Interpreter):
         # LLVM's `nsz`, which comes with algebra, lets an op ignore the sign even of an argument.
         if f.unsigned_zeros and not f.real_algebra and zeros.sees_only_known_signs(i, self.arguments):
             f = f.with_signed_zeros
-        result = elementwise.evaluate(f, i, operands)
+        if i.opcode == "bitcast-convert" and i.dims != i.operands[0].dims:
+            result = elementwise.evaluate(f, i, *operands)
+        else:
+            result = tiles.elementwise(partial(elementwise.evaluate, f, i), *operands)
         if f.assumes_finite and (i.opcode in _FAST_MATH_OPS or i.operands[0].type.is_complex):
             self.require_finite(result)
         return result
@@ -145,14 +154,28 @@ class Oracle(Interpreter):
         self.freedoms = granted
 
     def fold(self, reducer: Computation, arrays: Sequence[Array], inits: Sequence[Array]) -> list[Array]:
-        results = self._fold(reducer, arrays, inits) if arrays[0].shape[-1] else list(inits)
+        in_order = reductions.keeps_order(reducer, arrays[0])
+        if arrays[0].size <= LARGE:
+            return self._fold_rows(reducer, arrays, inits, in_order)
+
+        def part(place: tiles.Tile) -> tuple[tiles.Tile, list[Array]]:
+            some, starts = [x[place] for x in arrays], [x[place] for x in inits]
+            return place, self._fold_rows(reducer, some, starts, in_order)
+
+        batch, *rows, length = arrays[0].shape
+        most = (LARGE if reductions.native_op(reducer) else _INTERPRETED_TILE) // (batch * length)
+        parts = (part((slice(None), *tile)) for tile in tiles.tiles(tuple(rows), most))
+        return tiles.assemble((batch, *rows), parts)
+
+    def _fold_rows(self, reducer: Computation, arrays: Arrays, inits: Arrays, in_order: bool) -> list[Array]:
+        results = self._fold(reducer, arrays, inits, in_order) if arrays[0].shape[-1] else list(inits)
         if self.leaves_open(open_rules.initial_values) and inits[0].size:
             rows = folds.inits_matter(self, reducer, arrays, inits, self._padded)
             return [undetermined_where(x, rows) for x in results]
         return results
 
-    def _fold(self, reducer: Computation, arrays: Sequence[Array], inits: Sequence[Array]) -> list[Array]:
-        f, in_order = self.freedoms, reductions.keeps_order(reducer, arrays[0])
+    def _fold(self, reducer: Computation, arrays: Arrays, inits: Arrays, in_order: bool) -> list[Array]:
+        f = self.freedoms
         if opcode := reductions.native_op(reducer):
             result = folds.by_one_op(f, opcode, arrays[0], inits[0], in_order)
             return [self.require_finite(result) if opcode in _FAST_MATH_OPS else result]

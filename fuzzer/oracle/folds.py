@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from functools import reduce
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,10 +13,11 @@ from compiler.interpreter.context import Context
 from compiler.interpreter.conversion import convert
 from compiler.interpreter.reductions import fold_in_pairs, fold_natively, native_op
 from fuzzer.oracle.allowed import (
+    LARGE,
     UNDETERMINED,
     Chain,
+    alike,
     allowed,
-    as_records,
     errors,
     is_plain,
     join,
@@ -25,7 +26,7 @@ from fuzzer.oracle.allowed import (
     value_of,
     wide,
 )
-from fuzzer.oracle.chains import MOST_TERMS, chain_of, is_exact
+from fuzzer.oracle.chains import MOST_TERMS, chain_of, is_exact, recentred
 from fuzzer.oracle.freedoms import Freedoms
 from fuzzer.oracle.rounding import finalize, growth, precision_of
 
@@ -49,19 +50,52 @@ def _is_not_identity(opcode: str, init: Array) -> Any:
     return (errors(init) > 0) | (value != identity(opcode, type_)) | lacks_one
 
 
-def _sum(f: Freedoms, value: Array, x: Array) -> Array:
-    p, given, each = precision_of(value, f), errors(x).sum(-1), chain_of(x, f.regroup)
-    terms = np.broadcast_to(each.terms, x.shape).sum(-1)
-    terms = terms if f.distribute else np.minimum(terms, max(MOST_TERMS, x.shape[-1]))
-    chain = Chain(each.abs_sum.sum(-1), each.lsb.min(-1), terms)
-    roundoff = chain.abs_sum * growth(p, terms - 1) + x.shape[-1] * p.tiny
-    error = np.where((given == 0) & is_exact(p, chain), 0.0, given + roundoff)
-    special = ~np.isfinite(wide(x))
-    # An infinity or a NaN decides the sum, if the rest of it cannot overflow.
-    finite_sum = np.where(special, 0, each.abs_sum).sum(-1) if special.any() else chain.abs_sum
-    decides = not f.real_algebra and value.dtype.kind != "c"
-    error = np.where(special.any(-1), np.where((given < np.inf) & decides, 0.0, UNDETERMINED), error)
-    error = np.where(finite_sum * (1 + growth(p, terms)) < p.largest, error, UNDETERMINED)
+class _Totals(NamedTuple):
+    """Of the terms of a sum."""
+
+    value: Array  # in f64
+    inherited: Array
+    abs_sum: Array
+    finite_sum: Array  # of the absolute values that are finite
+    terms: Array  # those that are not zero, since adding zero is exact
+    non_finite: Array  # how many
+    nans: Array
+    lsb: Array
+
+    @staticmethod
+    def of(f: Freedoms, x: Array) -> "_Totals":
+        each, values = chain_of(x, f.regroup), wide(x)
+        abs_sum, inherited = each.abs_sum.sum(-1), np.sum(errors(x), -1)
+        terms, none = np.where(each.abs_sum == 0, 0, each.terms).sum(-1), np.zeros(abs_sum.shape)
+        if np.isfinite(abs_sum).all():
+            return _Totals(values.sum(-1), inherited, abs_sum, abs_sum, terms, none, none, each.lsb.min(-1))
+        special = ~np.isfinite(values)
+        finite_sum, nans = np.where(special, 0, each.abs_sum).sum(-1), (np.isnan(values) & (errors(x) == 0))
+        counts = special.sum(-1), nans.sum(-1)
+        return _Totals(values.sum(-1), inherited, abs_sum, finite_sum, terms, *counts, each.lsb.min(-1))
+
+    def plus(self, other: "_Totals") -> "_Totals":
+        return _Totals(*map(np.add, self, other))._replace(lsb=np.minimum(self.lsb, other.lsb))
+
+
+def _sum(f: Freedoms, value: Array, parts: Arrays) -> Array:
+    p, type_, length = precision_of(value, f), type_of(value), sum(x.shape[-1] for x in parts)
+    t = reduce(_Totals.plus, (_Totals.of(f, x) for x in parts))
+    terms = np.maximum(t.terms if f.distribute else np.minimum(t.terms, max(MOST_TERMS, length)), 1)
+    chain = Chain(t.abs_sum, t.lsb, terms)
+    exact = (t.inherited == 0) & is_exact(p, chain)
+    if type_.is_complex or type_.bits == 64 or f.distribute:
+        roundoff = t.abs_sum * growth(p, terms - 1)
+    else:
+        centre, roundoff = recentred(p, type_, t.value, t.abs_sum, t.inherited, terms)
+        value = np.where(exact | (t.non_finite > 0), value, centre)
+    error = np.where(exact, 0.0, t.inherited + roundoff + length * p.tiny)
+    # An infinity decides the sum, if the rest of it cannot overflow. A NaN does so in any case.
+    decides = not f.real_algebra and type_.is_float
+    error = np.where(t.non_finite > 0, np.where((t.inherited < np.inf) & decides, 0.0, UNDETERMINED), error)
+    error = np.where(t.finite_sum * (1 + growth(p, terms)) < p.largest, error, UNDETERMINED)
+    if type_.is_float and (f.debatable_algebra or not f.real_algebra):
+        error = np.where(t.nans > 0, 0.0, error)
     return finalize(f, value, error, chain if f.regroup else None)
 
 
@@ -104,9 +138,15 @@ def by_one_op(f: Freedoms, opcode: str, x: Array, init: Array, in_order: bool) -
     rounds = inexact and opcode in ("add", "multiply")
     if plain and not (rounds and (f.relaxed or not in_order)):
         return value
-    terms = np.concatenate([part if plain else as_records(part) for part in (init[..., None], x)], -1)
+    step = max(LARGE * x.shape[-1] // max(x.size, 1), 1)
+    parts = [x[..., start : start + step] for start in range(0, x.shape[-1], step)]
+    if opcode == "add" and inexact:
+        return _sum(f, value, [np.concatenate(alike(init[..., None], parts[0]), -1), *parts[1:]])
+    if len(parts) > 1 and not rounds:  # the grouping changes nothing
+        return reduce(lambda total, part: by_one_op(f, opcode, part, total, in_order), parts, init)
+    terms = np.concatenate(alike(init[..., None], x), -1)
     if rounds:
-        return (_sum if opcode == "add" else _product)(f, value, terms)
+        return _product(f, value, terms)
     return _extreme(f, opcode, value, terms) if inexact else allowed(value, errors(terms).max(-1))
 
 

@@ -1,105 +1,18 @@
-"""Bounds for dots, convolutions, transforms and solvers."""
+"""Bounds for Fourier transforms and solvers."""
 
 import math
-from functools import reduce
-from operator import or_
 from typing import Any
 
 import numpy as np
 
 from compiler.hlo.ir import Instruction
-from compiler.hlo.ops.linalg import accumulator_type
-from compiler.hlo.types import BF16, Array
+from compiler.hlo.types import Array
 from compiler.interpreter import linalg as reference
-from fuzzer.oracle.allowed import UNDETERMINED, Chain, allowed, errors, is_plain, precision, value_of, wide
-from fuzzer.oracle.chains import MOST_TERMS, chain_of, is_exact
+from fuzzer.oracle.allowed import UNDETERMINED, errors, value_of, wide
+from fuzzer.oracle.chains import chain_of
 from fuzzer.oracle.evaluator import Oracle, rule
 from fuzzer.oracle.freedoms import Freedoms
 from fuzzer.oracle.rounding import finalize, growth, immoderate, precision_of, rounding
-
-
-def _across(a: Array, b: Array, combine: Any, summary: Any, empty: Any) -> Any:
-    """Combine a summary of each row of `a` with one of each column of `b`."""
-    return combine(summary(a, -1, initial=empty)[..., None], summary(b, -2, initial=empty)[..., None, :])
-
-
-def _meet(a: Array, b: Array) -> Any:
-    """The results in which some product has both of its factors marked."""
-    return a.any() and b.any() and a.astype(np.float32) @ b.astype(np.float32) > 0
-
-
-def _with_non_finite(
-    f: Freedoms, i: Instruction, value: Array, error: Array, a: Array, b: Array
-) -> tuple[Array, Array]:
-    """A NaN among the products decides their sum, and so do infinities if the rest cannot overflow."""
-    x, y, ea, eb = wide(a), wide(b), errors(a), errors(b)
-    nan_x, nan_y = np.isnan(x) & (ea == 0), np.isnan(y) & (eb == 0)
-    positive_x, negative_x, positive_y, negative_y = x > ea, x < -ea, y > eb, y < -eb
-    nan = _meet(nan_x, positive_y | negative_y | nan_y) | _meet(positive_x | negative_x, nan_y)
-    if not f.real_algebra:
-        # A zero in a convolution's input may be padding, which XLA skips and StableHLO multiplies.
-        zero_x, zero_y = (x == 0) & (ea == 0) & (i.opcode == "dot"), (y == 0) & (eb == 0)
-        inf_x, inf_y = np.isinf(x) & (ea == 0), np.isinf(y) & (eb == 0)
-        nan = nan | _meet(nan_x | inf_x, zero_y) | _meet(zero_x, nan_y | inf_y)
-
-        def infinite(with_positive: Array, with_negative: Array) -> Any:
-            sides = (positive_x, with_positive), (negative_x, with_negative)
-            return reduce(or_, (_meet(p & inf_x, q) | _meet(p, q & inf_y) for p, q in sides))
-
-        up, down = infinite(positive_y, negative_y), infinite(negative_y, positive_y)
-        nan = nan | (up & down)
-        unsigned_x, unsigned_y = ~(positive_x | negative_x), ~(positive_y | negative_y)
-        maybe_nan = _meet(inf_x, unsigned_y) | _meet(unsigned_x, inf_y)
-        rest = np.where(inf_x, 0, np.abs(x) + ea) @ np.where(inf_y, 0, np.abs(y) + eb)
-        is_small = rest * (1 + growth(precision_of(value, f), x.shape[-1])) < precision_of(value, f).largest
-        decided = (up | down) & np.logical_not(maybe_nan) & is_small
-        value = np.where(decided, np.where(up, np.inf, -np.inf).astype(value.dtype), value)
-        error = np.where(decided, 0.0, error)
-    return np.where(nan, value.dtype.type(np.nan), value), np.where(nan, 0.0, error)
-
-
-def _float_product(f: Freedoms, i: Instruction, value: Array, a: Array, b: Array) -> Array:
-    coarse = any(key == "algorithm" and ("16" in text or "tf32" in text) for key, text in i.annotations)
-    p = precision(BF16, f.flush) if coarse else precision_of(value, f)
-    left, right = chain_of(a, f.distribute), chain_of(b, f.distribute)
-    ea, eb, count = errors(a), errors(b), a.shape[-1] * (2 if value.dtype.kind == "c" else 1)
-    if f.distribute:
-        count *= max(np.max(left.terms, initial=1) * np.max(right.terms, initial=1), 1)
-    abs_sum = left.abs_sum @ right.abs_sum
-    lsb = _across(left.lsb, right.lsb, np.multiply, np.min, np.inf)
-    chain = Chain(abs_sum, lsb, max(count if f.distribute else min(count, MOST_TERMS), 1))
-    error: Any = 0.0
-    if not (is_plain(a) and is_plain(b)):
-        error = np.abs(wide(a)) @ eb + ea @ (np.abs(wide(b)) + eb)
-    exact = ~_across(ea, eb, np.logical_or, np.max, 0.0) & is_exact(p, chain)
-    error = np.where(exact, 0.0, error + abs_sum * growth(p, count + 2) + (count + 1) * p.tiny)
-    error = np.where(abs_sum < p.largest, error, UNDETERMINED)
-    if f.real_algebra:
-        risky = _across(immoderate(p, [a]), immoderate(p, [b]), np.logical_or, np.max, False)
-        error = np.where(risky, UNDETERMINED, error)
-    # A dot that splits its operands into narrower parts makes NaN of an infinity.
-    follows_ieee = not coarse and value.dtype.kind == "f" and (f.debatable_algebra or not f.real_algebra)
-    if follows_ieee and not np.isfinite(abs_sum).all():
-        value, error = _with_non_finite(f, i, value, error, a, b)
-    if not f.unsigned_zeros:  # a sum starts from +0, though BLAS may start from its first term
-        value = value + 0
-    return finalize(f, value, error, chain if f.regroup else None)
-
-
-@rule("dot", "convolution")
-def _product(oracle: Oracle, i: Instruction, *operands: Array) -> Array:
-    f, type_ = oracle.freedoms, accumulator_type(i)
-    a, b = reference.as_matrices(i, *(oracle.convert(x, type_) for x in operands))
-    value = reference.matrix_product(*(np.ascontiguousarray(value_of(x)) for x in (a, b)))
-    plain = is_plain(a) and is_plain(b)
-    if not type_.is_inexact:
-        inherited = 0.0 if plain else _across(errors(a), errors(b), np.maximum, np.max, 0.0)
-        result = allowed(value, inherited)
-    elif plain and not f.relaxed and reference.is_ordered(a, b):
-        result = value
-    else:
-        result = _float_product(f, i, value, a, b)
-    return oracle.require_finite(oracle.convert(reference.from_matrices(i, result), i.type))
 
 
 def _largest_prime_factor(n: int) -> int:
