@@ -5,6 +5,7 @@ was given. So a result's radius is how far it moves when the matrix moves by tha
 """
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -94,9 +95,20 @@ def _getrf(problem: _Problem) -> list[Any]:
     return [factors, pivots, UNDETERMINED if may_be_singular else info]
 
 
+def _by_reflectors(problem: _Problem, scales: int) -> list[Any]:
+    """`scales` numbers the result that holds each Householder reflector's scale.
+
+    A column that is nearly reduced is negated, by a scale of 2. If it rounds to being exactly reduced,
+    LAPACK leaves it alone, by a scale of 0. No probe lands on that jump.
+    """
+    radii, values = _direct(problem), problem.results[scales]
+    may_jump = values is not None and np.any(np.abs(values - 2) <= radii[scales])
+    return [UNDETERMINED] * len(radii) if may_jump else radii
+
+
 def _sytrd(problem: _Problem) -> list[Any]:
     """A Hermitian matrix has a real diagonal. If this one does not, the imaginary parts may stay there."""
-    reduced, *others = _direct(problem)
+    reduced, *others = _by_reflectors(problem, scales=3)
     return [reduced + np.diag(np.abs(np.diagonal(problem.operands[0]).imag)), *others]
 
 
@@ -138,8 +150,10 @@ def _in_any_order(problem: _Problem) -> list[Any]:
 
 
 _RADII: dict[str, Callable[[_Problem], list[Any]]] = {
-    **dict.fromkeys(("geqrf", "geqp3", "orgqr", "ormqr", "gehrd"), _direct),
+    **dict.fromkeys(("orgqr", "ormqr"), _direct),
+    **dict.fromkeys(("geqrf", "gehrd"), partial(_by_reflectors, scales=1)),
     **dict.fromkeys(("geev", "gees"), _in_any_order),
+    "geqp3": partial(_by_reflectors, scales=2),
     "potrf": _potrf,
     "getrf": _getrf,
     "sytrd": _sytrd,

@@ -72,6 +72,12 @@ def test_lapack_is_within_the_bounds_and_an_error_of_a_percent_is_not(name):
     assert caught.reshape(8, -1).any(axis=1).sum() >= 7
 
 
+def test_a_column_that_may_round_to_being_reduced_is_left_open():
+    nearly, clearly = (np.eye(4) + size * np.eye(4, k=-1) for size in (1e-9, 0.5))
+    _, scales = allowed(call("lapack_sgeqrf_ffi", *ROUTINES["sgeqrf"][:2]), [nearly, clearly])
+    assert np.isinf(errors(scales)).all(axis=1).tolist() == [True, False]
+
+
 def test_a_tie_for_the_pivot_is_left_open():
     tied, clear = np.eye(4) + np.eye(4, k=-1), np.eye(4) + 0.5 * np.eye(4, k=-1)
     _, pivots, _ = allowed(call("lapack_sgetrf_ffi", *ROUTINES["sgetrf"][:2]), [tied, clear])
