@@ -71,6 +71,16 @@ def missing_value(_: Context, i: Instruction, *operands: Array) -> Any:
     return (np.abs(x) > precision(i.type).largest) | too_small | (np.isnan(x) & (not i.type.has_nan))
 
 
+@open_rule("convert")
+def out_of_range_convert(_: Context, i: Instruction, x: Array) -> Any:
+    """StableHLO, convert: a float is truncated, and nothing is settled if the integer type cannot hold
+    what is left. XLA saturates, and gives 0 for a NaN."""
+    if i.type.is_inexact or i.type is PRED or not i.operands[0].type.is_inexact:
+        return False
+    low, high = (np.trunc(wide(x).real + side * error_of(x)) for side in (-1, 1))
+    return ~((low >= float(i.type.lowest)) & (high < float(i.type.highest + 1)))
+
+
 @open_rule("reduce-precision")
 def reduced_precision(_: Context, i: Instruction, x: Array) -> Any:
     """StableHLO, reduce_precision: it cuts the mantissa, which makes a NaN infinite if none is left, where
