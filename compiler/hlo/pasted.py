@@ -19,6 +19,7 @@ _PREFIX = re.compile(
     r"^(?:[ \t]*+>)*+(?:[ \t]*+(?:```|~~~)\w*+|[^\n\"={}]{0,200}?\.(?:cc|cpp|h|py):\d++\])?", re.M
 )
 _HEADER = re.compile(r"\bHloModule[ \t]++%?[\w.\-]++:?(?=[ \t]*+(?:[,\n]|//|/\*|ENTRY\b|\S++ \{|\Z))")
+_MODULE_NAME = re.compile(r"\s*+(?:HloModule +%?|module +@)([\w.\-]{1,80})")
 _HEADERLESS = re.compile(
     r"^[ \t]*+(?:ENTRY[ \t]++)?%?[\w.\-]++[ \t]*+(?:\([^\n]*->[^\n{]*+(?:\{[\d,]++\}[^\n{]*+)*+)?\{",
     re.M,
@@ -104,16 +105,33 @@ def find_modules(text: str, source: str) -> list[Excerpt]:
     return excerpts
 
 
+class SeveralModulesError(UserError):
+    """The user has yet to pick one. A page can offer the `labels` to choose from."""
+
+    def __init__(self, labels: Sequence[str], source: str) -> None:
+        self.labels, self._source = labels, source
+        listed = ", ".join([*labels[:12], "..."] if len(labels) > 12 else labels)
+        super().__init__(
+            f"{source} holds {len(labels)} modules ({listed}); "
+            f"pick one with --module 1 to {len(labels)}, or --module -1 for the last"
+        )
+
+    def __reduce__(self) -> tuple[type, tuple[Sequence[str], str]]:
+        return type(self), (self.labels, self._source)
+
+
+def module_label(text: str, line: int) -> str:
+    """For a module of HLO or StableHLO that starts on this line of a file."""
+    named = _MODULE_NAME.match(text)
+    return f"{named[1]} at line {line}" if named else f"line {line}"
+
+
 def chosen_index(labels: Sequence[str], source: str, number: int | None) -> int:
     """Which of the labelled modules `--module` means: it counts from 1, or back from -1 for the last."""
     count = len(labels)
     if number is None:
         if count > 1:
-            listed = ", ".join([*labels[:12], "..."] if count > 12 else labels)
-            raise UserError(
-                f"{source} holds {count} modules ({listed}); "
-                f"pick one with --module 1 to {count}, or --module -1 for the last"
-            )
+            raise SeveralModulesError(labels, source)
         return 0
     if not 1 <= abs(number) <= count:
         raise UserError(f"{source} has no module {number}; it holds {count}")
@@ -122,7 +140,7 @@ def chosen_index(labels: Sequence[str], source: str, number: int | None) -> int:
 
 def choose_module(text: str, source: str, number: int | None = None) -> Excerpt:
     found = find_modules(text, source)
-    return found[chosen_index([f"line {excerpt.line}" for excerpt in found], source, number)]
+    return found[chosen_index([module_label(each.text, each.line) for each in found], source, number)]
 
 
 def read_module(path: Path, number: int | None = None) -> Module:

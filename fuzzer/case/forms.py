@@ -40,7 +40,8 @@ def _converted(program: StableHlo, converter: Converter | None) -> Module:
 
 def _from_stablehlo(text: str, source: str, number: int | None, converter: Converter | None) -> Program:
     excerpts = stablehlo.find_modules(pasted.plain(text), source)
-    excerpt = excerpts[pasted.chosen_index([f"line {each.line}" for each in excerpts], source, number)]
+    labels = [pasted.module_label(each.text, each.line) for each in excerpts]
+    excerpt = excerpts[pasted.chosen_index(labels, source, number)]
     fields = comments.read_fields(excerpt.around, source)
     # The empty lines keep the line numbers of messages and of metadata those of the file.
     padded = "\n" * (excerpt.line - 1) + excerpt.text
@@ -49,7 +50,8 @@ def _from_stablehlo(text: str, source: str, number: int | None, converter: Conve
 
 def _from_hlo(text: str, source: str, number: int | None) -> Program:
     excerpts = pasted.find_modules(text, source)
-    index = pasted.chosen_index([f"line {each.line}" for each in excerpts], source, number)
+    labels = [pasted.module_label(each.text, each.line) for each in excerpts]
+    index = pasted.chosen_index(labels, source, number)
     fields = comments.read_fields(comments.text_around(excerpts, index), source)
     try:
         module = excerpts[index].parse()

@@ -47,7 +47,7 @@ def test_positions_are_those_of_the_file():
 
 def test_the_user_picks_among_several_modules():
     text = CLEAN + "and then\n" + CLEAN.replace("HloModule m", "HloModule other")
-    with pytest.raises(UserError, match=r"holds 2 modules \(line 1, line 8\); pick one with --module"):
+    with pytest.raises(UserError, match=r"holds 2 modules \(m at line 1, other at line 8\); pick one"):
         choose_module(text, "f")
     assert [choose_module(text, "f", k).parse().name for k in (1, 2, -1)] == ["m", "other", "other"]
 
