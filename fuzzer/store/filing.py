@@ -18,12 +18,14 @@ from fuzzer.store.models import (
     Status,
     StoredJob,
     VersionResult,
+    folded,
     now,
 )
 from fuzzer.store.statuses import lineage, note_version, reopen
 from fuzzer.targets.diagnosis import Diagnosis
 from fuzzer.triage.failure import Failure
 from fuzzer.triage.grouping import closest
+from fuzzer.triage.report import title
 from fuzzer.triage.tasks import TriageDone
 
 HITS_KEPT, CASES_KEPT = 100, 5
@@ -38,8 +40,9 @@ def show_by(finding: Finding, d: Diagnosis) -> None:
     finding.verdict, finding.component, finding.pass_name = d.verdict, d.culprit.component, d.culprit.name
     finding.target, finding.version, finding.instructions = d.target, d.version, d.instructions
     finding.cause, finding.essentials = d.cause.to_json(), ", ".join(sorted(d.cause.essentials))
-    words = (d.verdict, *d.culprit.culprit, d.target, d.version, d.cause.site, finding.essentials)
-    finding.words = " ".join(dict.fromkeys(" ".join(words).lower().replace("\0", "").split()))
+    finding.arch = d.settings.get("arch", "")
+    words = (title(d), d.verdict, *d.culprit.culprit, d.target, d.version, d.cause.site, finding.essentials)
+    finding.words = " ".join(dict.fromkeys(folded(" ".join(words)).replace("\0", "").split()))
     finding.report = finding.report or Report()
     finding.report.diagnosis, finding.report.study = encode(d), None
 

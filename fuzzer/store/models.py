@@ -1,5 +1,6 @@
 """The tables. `migrations/` must make exactly these."""
 
+import unicodedata
 from datetime import UTC, datetime, timedelta
 from enum import StrEnum
 from typing import Any
@@ -45,6 +46,11 @@ def now() -> datetime:
     return datetime.now(UTC)
 
 
+def folded(text: str) -> str:
+    """Text as a search compares it. The databases' own `lower` may know only ASCII."""
+    return unicodedata.normalize("NFKC", text).casefold()
+
+
 class Instant(TypeDecorator[datetime]):
     """Always in UTC. SQLite drops the zone, and PostgreSQL answers in the session's."""
 
@@ -83,10 +89,11 @@ class Finding(Base):
     target: Mapped[str]
     spec: Mapped[str]  # the target as the operator gave it, perhaps with a path
     version: Mapped[str]
+    arch: Mapped[str] = mapped_column(server_default="")  # empty if its settings name none
     tested_build: Mapped[str]  # of `spec`, when its case last ran
     instructions: Mapped[int]
     essentials: Mapped[str]
-    words: Mapped[str]  # what a search looks through, in lower case
+    words: Mapped[str]  # what a search looks through, folded
     upstream: Mapped[str] = mapped_column(default="")
     merged_into: Mapped[int | None] = mapped_column(ForeignKey("findings.id"), index=True)
     announce_at: Mapped[datetime | None]  # when a webhook is next due, until one has been delivered
@@ -154,6 +161,7 @@ class Event(Base):
     old: Mapped[str] = mapped_column(default="")
     new: Mapped[str] = mapped_column(default="")
     text: Mapped[str] = mapped_column(default="")
+    words: Mapped[str] = mapped_column(server_default="", deferred=True)  # a note's text, folded
 
 
 class Campaign(Base):
@@ -203,6 +211,20 @@ class StoredJob(Base):
     detail: Mapped[str] = mapped_column(default="")
     payload: Mapped[str] = mapped_column(default="", deferred=True)
     reduced: Mapped[str | None] = mapped_column(deferred=True)
+    progress: Mapped[str] = mapped_column(server_default="")  # what its worker said last
+    sent: Mapped[str | None] = mapped_column(deferred=True)  # a description of an upload
+    outcome: Mapped[str | None] = mapped_column(deferred=True)  # what checking an upload showed
+
+
+class JobPart(Base):
+    """A piece of an upload's file, kept until its job ends. A whole file may be too large for one value."""
+
+    __tablename__ = "job_parts"
+
+    job_id: Mapped[int] = mapped_column(ForeignKey(StoredJob.id), primary_key=True)
+    name: Mapped[str] = mapped_column(primary_key=True)
+    number: Mapped[int] = mapped_column(primary_key=True)
+    data: Mapped[bytes]
 
 
 class Period(Base):
