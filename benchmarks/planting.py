@@ -2,7 +2,6 @@
 
 import random
 from dataclasses import replace
-from pathlib import Path
 
 import jax
 import jax.numpy as jnp
@@ -21,19 +20,19 @@ from fuzzer.case.inputs import Inputs
 from fuzzer.check.model.pieces import flattened
 from fuzzer.check.model.rounding import rounds
 from fuzzer.targets.xla.target import XlaTarget
+from fuzzer.triage.catalogue import case_path
 
-BUGS = Path(__file__).parent.parent / "tests" / "known_bugs"
 # Those that jaxlib 0.10.2 gets wrong under its default settings, with arguments that JAX can pass.
 REAL_BUGS = """
-    xla/crop_into_window xla/max_of_clamp xla/nan_abs_ge_zero xla/nested_dynamic_slice
-    xla/unsigned_const_index xla/while_trip_count_empty
-    xla/ynn_dot_splat_reduce_garbage xla/ynn_dot_square_reduce xla/fold_int_conv_saturates
-    found/xla_abs_of_int_min found/xla_convert_through_unsigned found/xla_gather_of_gather
-    found/xla_loop_step found/xla_narrow_scatter_index found/xla_narrow_update_index
-    found/xla_pad_into_dilation found/xla_reversed_window found/xla_ynn_convert_rounds
-    found/xla_ynn_window_padding found/xla_ynn_max_nan found/xla_fold_bitcast_layout
-    found/xla_variadic_scatter found/xla_wrapping_counter
-    found/xla_ynn_converts_dropped
+    crop_into_window max_of_clamp nan_abs_ge_zero nested_dynamic_slice
+    unsigned_const_index while_trip_count_empty
+    ynn_dot_splat_reduce_garbage ynn_dot_square_reduce fold_int_conv_saturates
+    xla_abs_of_int_min xla_convert_through_unsigned xla_gather_of_gather
+    xla_loop_step xla_narrow_scatter_index xla_narrow_update_index
+    xla_pad_into_dilation xla_reversed_window xla_ynn_convert_rounds
+    xla_ynn_window_padding xla_ynn_max_nan xla_fold_bitcast_layout
+    xla_variadic_scatter xla_wrapping_counter
+    xla_ynn_converts_dropped
 """.split()
 
 
@@ -81,7 +80,7 @@ def with_real_bug(model: zoo.Model, name: str, strength: float) -> Case:
     The case's arguments depend on that activation, so that the case is compiled in mid-model, and
     within any loop there. The last argument is `strength`: at 0, the bug can have no effect.
     """
-    bug = load_case(BUGS / f"{name}.hlo")
+    bug = load_case(case_path(name))
     arguments = bug.one_input().row(0)
     expected = [convert(x, F32) for x in interpret(bug.module, arguments)]
 

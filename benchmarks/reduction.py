@@ -19,16 +19,21 @@ from fuzzer.check.search import search
 from fuzzer.generate.inputs import choose_inputs
 from fuzzer.store.store import Store, diagnosis_of
 from fuzzer.targets.registry import open_target
+from fuzzer.triage.catalogue import case_path
 from fuzzer.triage.diagnose import Effort, diagnose
 from fuzzer.triage.failure import TargetConfig
 
-BUGS = Path(__file__).parent.parent / "tests" / "known_bugs"
 _LLVM = {
     "unsigned_convert_narrowed": ("llvm", {}),
     "gather_modular_index": ("llvm:19", {}),
     "alternating_lanes": ("llvm:19", {}),
     "sve_widening_sum": ("llvm", {"arch": "aarch64"}),
 }
+_XLA = """
+    crop_into_window emitter_trunc_and_segfault fold_clz_negative fold_int_conv_saturates max_of_clamp
+    nan_abs_ge_zero nested_dynamic_slice unit_window_negative_pad unsigned_const_index
+    while_trip_count_empty ynn_dot_splat_reduce_garbage ynn_dot_square_reduce
+""".split()
 _PLANTED = "sign-extend+saturating-add+zero-extend+reduce-xor+back-end-subtract"
 
 
@@ -88,16 +93,15 @@ def _median(times: list[float | None]) -> None:
 
 
 def llvm() -> None:
-    _median([_reduce(BUGS / "llvm" / f"{name}.hlo", *where, 100) for name, where in _LLVM.items()])
+    _median([_reduce(case_path(name), *where, 100) for name, where in _LLVM.items()])
 
 
 def xla() -> None:
-    paths = [path for path in sorted(BUGS.glob("xla/*.hlo")) if "debatable" not in path.name]
-    _median([_reduce(path, "xla", {}, 100) for path in paths])
+    _median([_reduce(case_path(name), "xla", {}, 100) for name in _XLA])
 
 
 def large() -> None:
-    _reduce(BUGS / "xla" / "max_of_clamp.hlo", "xla", {}, 2000)
+    _reduce(case_path("max_of_clamp"), "xla", {}, 2000)
 
 
 def grouping() -> None:

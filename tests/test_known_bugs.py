@@ -1,108 +1,94 @@
-"""Real bugs, on the releases that have them."""
+"""Every case in the catalogue of known bugs, on each of its releases that is here."""
 
 import re
-from pathlib import Path
+from collections import Counter
+from functools import cache
 
 import pytest
 
 from compiler.errors import UserError
 from compiler.toolchain import cpus
-from compiler.toolchain.archs import HOST
 from fuzzer.case.case import load_case
 from fuzzer.check.check import check, recheck, stored_trial
 from fuzzer.check.sweep import check_case
-from fuzzer.targets.registry import open_target
+from fuzzer.targets.registry import KINDS, open_target
 from fuzzer.targets.result import Verdict
-from tests.support import needs_llvm19, needs_qemu, needs_x86, needs_xla
+from fuzzer.triage.catalogue import FOLDER, catalogue
+from tests.support import NEWEST_JAX_PYTHON, ROOT, needs_xla
 
-BUGS = Path(__file__).parent / "known_bugs"
 HAS_AVX2_AT_MOST = (
     cpus.execution("x86_64", "x86-64-v3")
     is cpus.Execution.NATIVE
     is not cpus.execution("x86_64", "x86-64-v4")
 )
+each_bug = pytest.mark.parametrize("bug", catalogue().values(), ids=catalogue())
 
 
-def worst(spec, name, **pins):
-    target = open_target(spec)
-    return check_case(
-        target, load_case(BUGS / f"{name}.hlo"), target.matrix(pins), stop_at_failure=True
-    ).worst
+@cache
+def releases(component):
+    """The targets of this kind that are here, by version."""
+    specs = KINDS[component].installed()
+    specs += [f"xla:{NEWEST_JAX_PYTHON}"] if component == "xla" and NEWEST_JAX_PYTHON else []
+    return {open_target(spec).version: open_target(spec) for spec in specs}
 
 
-@needs_x86
-@pytest.mark.parametrize(
-    ("spec", "name", "culprit"),
-    [
-        ("llvm", "unsigned_convert_narrowed", "slp-vectorizer"),
-        ("llvm", "gather_modular_index", None),
-        ("llvm", "alternating_lanes", None),
-        pytest.param("llvm:19", "unsigned_convert_narrowed", "slp-vectorizer", marks=needs_llvm19),
-        pytest.param("llvm:19", "gather_modular_index", "loop-vectorize", marks=needs_llvm19),
-        pytest.param("llvm:19", "alternating_lanes", "slp-vectorizer", marks=needs_llvm19),
-    ],
-)
-def test_llvm_on_x86(spec, name, culprit):
-    result = worst(spec, f"llvm/{name}")
-    assert result.verdict is (Verdict.WRONG if culprit else Verdict.AGREE)
-    assert not culprit or open_target(spec).blame(result).culprit == ("llvm", culprit)
-
-
-@pytest.mark.parametrize("path", sorted(BUGS.glob("found/*.hlo")), ids=lambda path: path.stem)
-def test_found_bugs_repeat_on_their_release(path):
-    case = load_case(path)
-    if case.settings.get("arch") == "x86_64" != HOST.name:
-        pytest.skip("the bug is in x86 code")
-    try:
-        target = open_target(case.target)
-        target.require_runnable(settings := target.resolve({}, case.settings))
-    except UserError as error:
-        pytest.skip(str(error))
-    if target.version != case.version:
-        pytest.skip(f"it was found in {case.version}")
-    if settings.llvm.execution is cpus.Execution.RETARGETED:
-        pytest.skip(f"this host cannot run code for {settings.llvm.cpu}")
-    note = path.read_text().partition("\n")[0]
-    if re.search("_(ynn|onednn|sse|avx2)_", path.name) and not HAS_AVX2_AT_MOST:
+def runnable(bug, case, versions):
+    """The targets here that have one of these versions, and that run the case as it was found."""
+    found = []
+    for target in (releases(bug.component)[v] for v in versions if v in releases(bug.component)):
+        try:
+            target.require_runnable(settings := target.resolve({}, case.settings))
+        except UserError:
+            continue
+        if getattr(settings, "execution", None) is not cpus.Execution.RETARGETED:
+            found.append(target)
+    if not found:
+        pytest.skip(f"none of {', '.join(versions) or 'its releases'} can run the case here")
+    if re.search("_(ynn|onednn|sse|avx2)_", bug.name) and not HAS_AVX2_AT_MOST:
         pytest.skip("XLA picks these kernels by the CPU, and the bug was seen with AVX2")
-    if "timeout" in note:  # without the patience that a finding gets
+    return found
+
+
+def test_each_case_has_a_description_and_a_name_of_its_own():
+    stems = Counter(path.stem for path in FOLDER.glob("*/*.hlo"))
+    assert stems == Counter(list(catalogue()))
+
+
+@each_bug
+def test_the_description_fits_the_case(bug):
+    case = bug.case()
+    assert KINDS[case.target.partition(":")[0]].component == bug.component and bug.verdict.is_failure
+    assert case.version in bug.fails_on and not set(bug.fails_on) & set(bug.passes_on)
+    assert all(re.fullmatch(r"(https://\S+)?", link) for link in (bug.upstream, bug.related))
+    assert not bug.same_as or not catalogue()[bug.same_as].same_as
+
+
+@each_bug
+def test_it_fails_in_its_pass(bug):
+    """On the release that it was found in, or else on the newest that has it."""
+    case = bug.case()
+    target = runnable(bug, case, [case.version, *reversed(bug.fails_on)])[0]
+    if bug.verdict is Verdict.TIMEOUT:  # without the patience that a finding gets
         assert check(target, stored_trial(target, case), patience=0.5).verdict is Verdict.TIMEOUT
         return
-    result = recheck(target, case)
-    assert note.startswith(f"// {result.verdict} in {target.component}")
+    result = check(target, stored_trial(target, case), fresh=True)
+    result = result if result.verdict is bug.verdict else recheck(target, case)  # some are flaky
+    assert result.verdict is bug.verdict or (result.is_miscompile and target.version != case.version)
     # Which of XLA's switches cures an emitter's bug can depend on the host's CPU.
-    assert note.endswith(("emitter", f" pass {target.blame(result).name}"))
+    if target.version == case.version and not bug.pass_name.endswith("emitter"):
+        assert target.blame(result).culprit == (bug.component, bug.pass_name)
 
 
-@needs_qemu
-def test_the_sve_bug_is_in_the_back_end():
-    result = worst("llvm", "llvm/sve_widening_sum", arch="aarch64")
-    assert result.verdict is Verdict.WRONG and open_target("llvm").blame(result).culprit == ("llvm", "isel")
+@each_bug
+def test_it_passes_where_it_is_said_to(bug):
+    case = bug.case()
+    for target in runnable(bug, case, bug.passes_on):
+        assert not check(target, stored_trial(target, case)).verdict.is_failure, target.version
 
 
 @needs_xla
-@pytest.mark.parametrize(
-    ("name", "verdict", "culprit"),
-    [
-        ("max_of_clamp", Verdict.WRONG, "algsimp"),
-        ("fold_clz_negative", Verdict.WRONG, "constant_folding"),
-        ("fold_int_conv_saturates", Verdict.WRONG, "constant_folding"),
-        ("nan_abs_ge_zero", Verdict.WRONG, "algsimp"),
-        ("crop_into_window", Verdict.WRONG, "algsimp"),
-        ("nested_dynamic_slice", Verdict.WRONG, "algsimp"),
-        ("while_trip_count_empty", Verdict.WRONG, "simplify-while-loops"),
-        ("unsigned_const_index", Verdict.WRONG, "stablehlo-import"),
-        ("ynn_dot_square_reduce", Verdict.WRONG, "ynn-fusion"),
-        ("ynn_dot_splat_reduce_garbage", Verdict.WRONG, "ynn-fusion"),
-        ("emitter_trunc_and_segfault", Verdict.CRASH, "fusion-emitter"),
-        ("unit_window_negative_pad", Verdict.CRASH, "algsimp"),
-        ("debatable_log_exp", Verdict.NUMERIC, None),
-        ("debatable_sqrt_square", Verdict.NUMERIC, None),
-    ],
-)
-def test_xla(name, verdict, culprit):
-    if open_target("xla").version != "0.10.2":
-        pytest.skip("these are the bugs of jaxlib 0.10.2")
-    result = worst("xla", f"xla/{name}")
-    assert result.verdict is verdict
-    assert not culprit or open_target("xla").blame(result).culprit == ("xla", culprit)
+@pytest.mark.parametrize("path", sorted(ROOT.glob("tests/numeric/*.hlo")), ids=lambda path: path.stem)
+def test_a_rewrite_that_xla_allows_itself_is_no_bug(path):
+    if (target := open_target("xla")).version != "0.10.2":
+        pytest.skip("these are the rewrites of jaxlib 0.10.2")
+    assert check_case(target, load_case(path), target.matrix({})).worst.verdict is Verdict.NUMERIC

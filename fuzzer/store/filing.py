@@ -41,7 +41,8 @@ def show_by(finding: Finding, d: Diagnosis) -> None:
     finding.target, finding.version, finding.instructions = d.target, d.version, d.instructions
     finding.cause, finding.essentials = d.cause.to_json(), ", ".join(sorted(d.cause.essentials))
     finding.arch = d.settings.get("arch", "")
-    words = (title(d), d.verdict, *d.culprit.culprit, d.target, d.version, d.cause.site, finding.essentials)
+    finding.title, finding.known = title(d).replace("\0", ""), d.known or None
+    words = (finding.title, d.known, d.verdict, d.target, d.version, d.cause.site, finding.essentials)
     finding.words = " ".join(dict.fromkeys(folded(" ".join(words)).replace("\0", "").split()))
     finding.report = finding.report or Report()
     finding.report.diagnosis, finding.report.study = encode(d), None

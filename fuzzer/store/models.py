@@ -92,6 +92,8 @@ class Finding(Base):
     arch: Mapped[str] = mapped_column(server_default="")  # empty if its settings name none
     tested_build: Mapped[str]  # of `spec`, when its case last ran
     instructions: Mapped[int]
+    title: Mapped[str] = mapped_column(server_default="")
+    known: Mapped[str | None]  # its name in the catalogue of known bugs
     essentials: Mapped[str]
     words: Mapped[str]  # what a search looks through, folded
     upstream: Mapped[str] = mapped_column(default="")

@@ -7,7 +7,8 @@ from fuzzer.check.check import recheck
 from fuzzer.targets.crashes import describe_crash
 from fuzzer.targets.registry import open_target
 from fuzzer.targets.sandbox.server import FRAMES
-from tests.support import ROOT, needs_xla
+from fuzzer.triage.catalogue import case_path
+from tests.support import needs_xla
 
 
 def test_frames_are_the_compilers_own_functions_by_their_bare_names():
@@ -31,7 +32,7 @@ def test_an_assertion_says_more_than_the_frames():
 
 @needs_xla
 def test_functions_that_a_library_does_not_export_are_named():
-    target, case = open_target("xla"), load_case(ROOT / "tests/known_bugs/found/xla_unsigned_loop_crash.hlo")
+    target, case = open_target("xla"), load_case(case_path("xla_unsigned_loop_crash"))
     if target.version != case.version:
         pytest.skip(f"it was found in {case.version}")
     assert recheck(target, case).detail.startswith("SIGABRT in xla::MatchTrivialLoopTripCount < ")

@@ -19,8 +19,9 @@ from fuzzer.targets.xla.blame import stages
 from fuzzer.targets.xla.dumps import dumped_stages
 from fuzzer.targets.xla.freedoms import XLA
 from fuzzer.triage import traces
+from fuzzer.triage.catalogue import case_path
 from fuzzer.triage.grouping import closest
-from tests.support import ROOT, checked, fuzz, hlo, needs_xla, reducer
+from tests.support import checked, fuzz, hlo, needs_xla, reducer
 
 SUBTRACT = hlo(
     "x = s32[256] parameter(0); y = s32[256] parameter(1); r = s32[256] reverse(y), dimensions={0}; d = s32[256] subtract(x, r); p = s32[256] popcnt(d)"
@@ -185,7 +186,7 @@ def test_dumps_are_whole_though_the_shared_process_dies(monkeypatch):
 def test_replay_of_a_folder_that_xla_dumped(tmp_path):
     from fuzzer.case.case import load_case
 
-    target, bug = open_target("xla"), ROOT / "tests" / "known_bugs" / "xla" / "max_of_clamp.hlo"
+    target, bug = open_target("xla"), case_path("max_of_clamp")
     case = load_case(bug)
     dump = {"xla_dump_to": str(tmp_path), "xla_dump_hlo_pass_re": ".*"}
     target.runner.request(Trial(case.module, target.resolve({}), case.inputs), extra=dump)

@@ -1,6 +1,7 @@
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
 
@@ -9,16 +10,15 @@ from fuzzer.case.case import load_case
 from fuzzer.check.search import search
 from fuzzer.targets.diagnosis import fenced
 from fuzzer.targets.registry import open_target
+from fuzzer.triage.catalogue import case_path
 from fuzzer.triage.diagnose import diagnosis_from
 from fuzzer.triage.export import export
-from tests.support import ROOT, needs_llvm19, needs_qemu, needs_x86, needs_xla
-
-BUGS = ROOT / "tests" / "known_bugs"
+from tests.support import needs_llvm19, needs_qemu, needs_x86, needs_xla
 
 
 def exported(spec, name, folder, **pins):
     target = open_target(spec)
-    result = search(target, load_case(BUGS / name), pins).worst
+    result = search(target, replace(load_case(case_path(name)), settings=None), pins).worst
     if not result.verdict.is_failure:
         pytest.skip(f"{target.version} does not have the bug")
     export(diagnosis_from(target, result, target.blame(result)), folder)
@@ -43,7 +43,7 @@ def mended(folder):
 @needs_llvm19
 @pytest.mark.skipif(not shutil.which("cc"), reason="there is no C compiler")
 def test_an_llvm_reproducer_fails_only_while_the_bug_is_there(tmp_path):
-    exported("llvm:19", "llvm/gather_modular_index.hlo", tmp_path, cpu="x86-64")
+    exported("llvm:19", "gather_modular_index", tmp_path, cpu="x86-64")
     assert "-passes=loop-vectorize" in (tmp_path / "report.md").read_text()
     failing = run(tmp_path / "run.sh")
     assert failing.returncode == 1 and "before.ll" in failing.stdout and "expected" in failing.stdout
@@ -53,14 +53,14 @@ def test_an_llvm_reproducer_fails_only_while_the_bug_is_there(tmp_path):
 @needs_qemu
 @needs_llvm19
 def test_a_reproducer_for_another_architecture_needs_no_cross_compiler(tmp_path):
-    exported("llvm:19", "llvm/unsigned_convert_narrowed.hlo", tmp_path, arch="aarch64", cpu="generic")
+    exported("llvm:19", "unsigned_convert_narrowed", tmp_path, arch="aarch64", cpu="generic")
     assert run("env", "CC=false", tmp_path / "run.sh").returncode == 1
     assert run("env", "CC=false", tmp_path / "run.sh", mended(tmp_path)).returncode == 0
 
 
 @needs_xla
 def test_an_xla_reproducer_needs_nothing_of_ours(tmp_path):
-    exported("xla", "xla/max_of_clamp.hlo", tmp_path)
+    exported("xla", "max_of_clamp", tmp_path)
     script = (tmp_path / "repro.py").read_text()
     assert "fuzzer" not in script and "import compiler" not in script
     assert "FAIL" in run(sys.executable, tmp_path / "repro.py").stdout
