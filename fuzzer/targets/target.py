@@ -169,6 +169,15 @@ class Target(ABC, Generic[S]):
         """Files, by name, that show the bug without hlofuzz. They may include a smaller `before`."""
         return {}
 
+    def reproducer_command(self) -> list[str]:
+        """Runs those files on this very build, in their folder. Empty if it lacks the tools that they use."""
+        return []
+
+    @classmethod
+    def special_flags(cls, settings: S) -> list[str]:
+        """What the compiler must be told beyond an optimization level and a CPU, as its users spell it."""
+        return []
+
     def case_of(self, trial: Trial[S], seed: int | None = None) -> Case:
         inputs, settings = trial.inputs.take([0]), trial.settings.record()
         return Case(trial.module, inputs, self.name, self.version, settings, seed)
