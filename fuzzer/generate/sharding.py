@@ -10,7 +10,7 @@ from compiler.hlo.ops import OPS, Family
 from compiler.hlo.replica_groups import ReplicaGroups
 from compiler.hlo.rewrite import rewrite, with_callees
 from compiler.hlo.shape import Dims
-from compiler.hlo.spmd import regions
+from compiler.hlo.spmd import notation, regions
 from compiler.hlo.spmd.sharding import Axes, Axis, Mesh, Sharding, size_of
 from compiler.hlo.types import PRED, S32
 from fuzzer.oracle.judge import Expectation, expect
@@ -22,10 +22,12 @@ _ON_RESULTS = (0.3, 0.9)
 _USED_AXES = (0.6, 0.85, 1.0)  # that an axis splits some dimension; along the others, a value is replicated
 _UNEVEN = (0.0, 0.5, 1.0)  # that an axis may split a dimension that it does not divide
 _KEPT = (0.0, 0.3)  # that a value has the same sharding as the last one of its rank
+_OPEN = (0.0, 0.0, 0.0, 0.4)  # that a constraint lets the partitioner split a dimension further
+_ON_OTHER_MESH = (0.0,) * 9 + (0.4,)  # that a constraint arranges the same devices in another way
 # These chances are the same in every program.
 _SHUFFLED_DEVICES = 0.04
 _WITH_REGION = 0.15
-_INPUTS = 6  # a run costs something on every device, so a program keeps only so many
+_INPUTS = 4  # a run costs something on every device, so a program keeps only so many
 _LARGEST_IN_REGION = 2048
 
 
@@ -189,10 +191,15 @@ def _with_region(placer: _Placer, module: Module) -> Module:
 def _with_shardings(placer: _Placer, module: Module) -> Module:
     rng = placer.rng
     on_parameters, on_values, on_results = map(rng.choice, (_ON_PARAMETERS, _ON_VALUES, _ON_RESULTS))
+    left_open, on_other_mesh = map(rng.choice, (_OPEN, _ON_OTHER_MESH))
+    other = replace(placer, mesh=_mesh(rng, placer.mesh.size))
 
     def placed(x: Instruction, chance: float) -> Instruction:
-        is_placed = x.shape.rank and rng.random() < chance
-        return regions.constrained(x, placer.sharding(x.dims)) if is_placed else x
+        if not x.shape.rank or rng.random() >= chance:
+            return x
+        sharding = (other if rng.random() < on_other_mesh else placer).sharding(x.dims)
+        open_dims = [k for k in range(x.shape.rank) if rng.random() < left_open]
+        return regions.constrained(x, notation.with_open_dims(sharding, open_dims))
 
     def place_values(computation: Computation, is_entry: bool = False) -> Computation:
         done: dict[Instruction, Instruction] = {}

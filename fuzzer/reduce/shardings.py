@@ -110,6 +110,8 @@ def _simpler_annotations(
         dims = tuple(tuple(axis for axis in axes if axis != dropped) for axes in sharding.dims)
         return _written(x, (replace(sharding, dims=dims, spelling=""),))
 
+    if notation.open_dims(sharding):
+        yield partial(_written, shardings=(notation.with_open_dims(sharding, ()),))
     if not is_sharding_marker(i):  # other passes remove those
         yield regions.without_sharding
     for axes in sharding.dims:

@@ -7,7 +7,8 @@ Shardy's   #sdy.sharding<@mesh, [{"a"}, {}]>
 
 import math
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import lru_cache
 
 from compiler.errors import InvalidHloError, LimitError, UnsupportedError
@@ -215,11 +216,25 @@ def _axis_names(axes: Axes, mesh: Mesh) -> Iterator[str]:
                 yield f'"{name}"' if high // low == whole.size else f'"{name}":({top // high}){high // low}'
 
 
-def _dimensions(sharding: Sharding, rank: int) -> str:
+def _dimensions(sharding: Sharding, rank: int, left_open: Collection[int] = ()) -> str:
     if sharding.spelling.startswith("["):
         return sharding.spelling
-    dims = sharding.dims or [()] * rank
-    return "[" + ", ".join("{" + ", ".join(_axis_names(axes, sharding.mesh)) + "}" for axes in dims) + "]"
+    dims = (
+        [*_axis_names(axes, sharding.mesh), *"?" * (k in left_open)]
+        for k, axes in enumerate(sharding.dims or [()] * rank)
+    )
+    return "[" + ", ".join("{" + ", ".join(names) + "}" for names in dims) + "]"
+
+
+def open_dims(sharding: Sharding) -> list[int]:
+    """The dimensions that the partitioner may split further."""
+    written = _BRACES.findall(sharding.spelling.rpartition("]")[0]) if sharding.mesh.names else []
+    return [k for k, axes in enumerate(written) if "?" in _AXIS.sub("", axes)]
+
+
+def with_open_dims(sharding: Sharding, dims: Collection[int]) -> Sharding:
+    closed = replace(sharding, spelling="")
+    return replace(closed, spelling=_dimensions(closed, len(closed.dims), dims)) if dims else closed
 
 
 def _mesh_axes(mesh: Mesh) -> str:

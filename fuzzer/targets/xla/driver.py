@@ -79,7 +79,8 @@ def _with_shardy_ops(text: str) -> str:
             stand_ins.append((op, name, {each.name: each.attr for each in ir.Attribute.parse(attributes)}))
         return ir.WalkResult.ADVANCE
 
-    with make_ir_context(), ir.Location.unknown():
+    with make_ir_context() as context, ir.Location.unknown():
+        context.enable_multithreading(False)  # a thread would not survive the sandbox's fork
         module = ir.Module.parse(text)
         module.operation.walk(collect)
         for op, name, attributes in sorted(stand_ins, key=lambda each: each[1] == "cast"):
@@ -234,4 +235,11 @@ def _on_devices(executable: Any) -> Callable[[Sequence[Any]], list[Results]]:
 
 
 def load(platform: str) -> Driver:
-    return Driver(platform)
+    """Each crash costs a new process, forked from this one. So what they all need is loaded here."""
+    import gc
+
+    driver = Driver(platform)
+    with contextlib.suppress(Exception):  # an old release has no Shardy
+        _with_shardy_ops("module {}")
+    gc.freeze()  # or the first collection in a child would copy every page of the heap
+    return driver

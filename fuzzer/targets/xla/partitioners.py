@@ -165,8 +165,7 @@ class _Writer(ABC):
 
 class _GspmdWriter(_Writer):
     def constrain(self, x: Instruction, sharding: Sharding) -> Instruction:
-        dims = re.findall(r"\{[^{}]*\}", sharding.spelling.rpartition("]")[0]) if sharding.mesh.names else []
-        open_dims = ",".join(str(k) for k, written in enumerate(dims) if "?" in written)
+        open_dims = ",".join(map(str, notation.open_dims(sharding)))
         config = [("backend_config", f'"unspecified_dims=[{open_dims}]"')] if open_dims else []
         return self.annotate(marker(CONSTRAINT, [x], x.shape, *config), [sharding])
 
