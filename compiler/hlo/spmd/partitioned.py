@@ -1,5 +1,6 @@
 """Turns what the partitioner leaves, the program of one device, back into a program on whole arrays."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from compiler.errors import UnsupportedError
@@ -56,23 +57,33 @@ def _shardings(i: Instruction) -> tuple[Sharding, ...]:
     return devices.shardings_of(i, {}) or (Sharding(),) * len(i.shape.leaves())
 
 
-def whole(module: Module, before: Module) -> Module:
-    """On one device, with the arguments and results of `before`, which the partitioner was given.
+def assembled(
+    module: Module,
+    arguments: Sequence[Shape],
+    in_shardings: Sequence[Sharding],
+    results: Sequence[Shape],
+    out_shardings: Sequence[Sharding],
+) -> Module:
+    """On one device, with whole arrays of these shapes as its arguments and results.
 
     Replicas of a result may differ, so the results follow once more for each further replica.
     """
-    unrolling = Unrolling(module)
-    parameters = [replace(parameter, annotations=()) for parameter in before.entry.parameters]
-    arguments = [leaf for parameter in parameters for leaf in b.leaves(parameter)]
-    shardings = [sharding for parameter in before.entry.parameters for sharding in _shardings(parameter)]
-    if (len(arguments), len(before.result_shapes)) != (
-        len(module.argument_shapes),
-        len(module.result_shapes),
+    if not (
+        len(arguments) == len(in_shardings) == len(module.argument_shapes)
+        and len(results) == len(out_shardings) == len(module.result_shapes)
     ):
         raise UnsupportedError("the partitioner changed the number of arguments or results")
-    copies = [(x,) * unrolling.devices for x in arguments]
-    local = unrolling.results(list(map(tiles.cut, copies, shardings, module.argument_shapes)))
-    results = map(tiles.assembled, local, _shardings(before.entry.root), before.result_shapes)
-    views = dict.fromkeys(zip(*results, strict=True))
+    unrolling = Unrolling(module)
+    parameters = [b.parameter(k, shape) for k, shape in enumerate(arguments)]
+    copies = [(x,) * unrolling.devices for x in parameters]
+    local = unrolling.results(list(map(tiles.cut, copies, in_shardings, module.argument_shapes)))
+    views = dict.fromkeys(zip(*map(tiles.assembled, local, out_shardings, results), strict=True))
     root = b.make("tuple", *(x for view in views for x in view))
     return Module(module.name, Computation.of(module.entry.name, root, parameters))
+
+
+def whole(module: Module, before: Module) -> Module:
+    """The same, with the arguments and results of `before`, which the partitioner was given."""
+    given = [sharding for parameter in before.entry.parameters for sharding in _shardings(parameter)]
+    returned = _shardings(before.entry.root)
+    return assembled(module, before.argument_shapes, given, before.result_shapes, returned)

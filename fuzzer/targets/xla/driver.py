@@ -7,7 +7,7 @@ import contextlib
 import importlib
 import math
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -39,6 +39,10 @@ def find_in_jaxlib(name: str) -> Any:
         if found is not None:
             return found
     raise ImportError(f"jaxlib {jaxlib.version.__version__} has no {name}")
+
+
+def _parse(text: str) -> bytes:
+    return bytes(find_in_jaxlib("hlo_module_from_text")(text).as_serialized_hlo_module_proto())
 
 
 def _annotate_entry(ir: Any, stand_in: Any, side: str, attributes: dict[str, Any]) -> None:
@@ -140,25 +144,28 @@ class Driver:
             self._hooks: Any = importlib.import_module("jax.extend.xla")
         except ImportError:
             self._hooks = None
-        self._replacement: bytes | None = None
-        self._hooked = False
 
     def describe(self, _: Enter) -> tuple[str, bool]:
-        """The version, and whether it can run an already optimized module as it stands."""
+        """The version, and whether it lets us see and replace a module between its passes."""
         return jaxlib.version.__version__, hasattr(self._hooks, "register_hlo_module_transformation")
 
     def start(self, _: Enter, flags: Sequence[str]) -> None:
         os.environ["XLA_FLAGS"] = " ".join(flags)
 
-    def _stablehlo(self, enter: Enter, program: Program, seconds: float) -> str:
-        def parse(text: str) -> bytes:
-            return bytes(find_in_jaxlib("hlo_module_from_text")(text).as_serialized_hlo_module_proto())
+    @contextlib.contextmanager
+    def _transforming(self, stage: str, transform: Callable[[bytes], bytes]) -> Iterator[None]:
+        where = {"name": "hlofuzz", "stage": self._hooks.PipelineStage[stage]}
+        self._hooks.register_hlo_module_transformation(transform, **where)
+        try:
+            yield
+        finally:
+            self._hooks.clear_hlo_module_transformation(**where)
 
+    def _stablehlo(self, enter: Enter, program: Program, seconds: float) -> str:
         enter("parse", seconds)
-        self._replacement = parse(program.optimized) if program.optimized else None
         if not program.text.lstrip().startswith("HloModule"):
             return program.text
-        computation = find_in_jaxlib("XlaComputation")(parse(program.text))
+        computation = find_in_jaxlib("XlaComputation")(_parse(program.text))
         enter("import", seconds)
         text = str(find_in_jaxlib("mlir").xla_computation_to_mlir_module(computation))
         return _with_shardy_ops(text) if program.partitioner == "shardy" else text
@@ -179,19 +186,39 @@ class Driver:
 
     def compile(self, enter: Enter, program: Program, seconds: float = 0) -> Any:
         module, client = self._stablehlo(enter, program, seconds), self._backends.get_backend(self._platform)
-        enter("compile", seconds)
-        if program.optimized and not self._hooked:
-            stage, self._hooked = self._hooks.PipelineStage.POST_SCHEDULER, True
-            self._hooks.register_hlo_module_transformation(
-                lambda _: self._replacement, name="hlofuzz", stage=stage
-            )
         if "lapack_" in (program.optimized or program.text):
             with contextlib.suppress(ImportError, AttributeError):  # only some releases need this
                 importlib.import_module("jaxlib.cpu._lapack").initialize()
-        if hasattr(client, "compile_and_load"):
-            devices = find_in_jaxlib("DeviceList")(tuple(client.devices()[: program.devices]))
-            return client.compile_and_load(module, devices, self._options(program))
-        return client.compile(module, self._options(program))
+        with contextlib.ExitStack() as stack:
+            if program.optimized:
+                enter("parse", seconds)
+                replacement = _parse(program.optimized)
+                stack.enter_context(self._transforming("POST_SCHEDULER", lambda _: replacement))
+            enter("compile", seconds)
+            if hasattr(client, "compile_and_load"):
+                devices = find_in_jaxlib("DeviceList")(tuple(client.devices()[: program.devices]))
+                return client.compile_and_load(module, devices, self._options(program))
+            return client.compile(module, self._options(program))
+
+    def optimize(self, enter: Enter, fields: dict[str, Any], seconds: float) -> tuple[str, Any, Any]:
+        """Stops after the HLO passes. Gives the module, and the shardings of its arguments and results."""
+        seen = []
+
+        def stop(proto: bytes) -> bytes:
+            seen.append(find_in_jaxlib("HloModule").from_serialized_hlo_module_proto(proto))
+            raise InterruptedError
+
+        try:
+            with self._transforming("PRE_SCHEDULER", stop):
+                self.compile(enter, Program(**fields), seconds)
+        except Exception:
+            if not seen:
+                raise
+        module, options = seen[0], find_in_jaxlib("HloPrintOptions")()
+        options.print_large_constants, options.print_metadata = True, False
+        sides = module.spmd_parameters_shardings or [], filter(None, [module.spmd_output_sharding])
+        given, returned = ([str(find_in_jaxlib("HloSharding").from_proto(x)) for x in side] for side in sides)
+        return module.to_string(options), given, returned
 
     def run(
         self,

@@ -27,7 +27,7 @@ from fuzzer.generate.policy import Scope
 from fuzzer.targets.sandbox.client import Reply, Sandbox
 from fuzzer.targets.settings import Values
 from fuzzer.targets.trial import Ending, Outcome, Trial, died
-from fuzzer.targets.xla import importable
+from fuzzer.targets.xla import importable, screening
 from fuzzer.targets.xla.errors import outcome_of_exception
 from fuzzer.targets.xla.freedoms import XLA
 from fuzzer.targets.xla.partitioners import PROPAGATION_PASSES
@@ -148,6 +148,7 @@ class XlaRunner:
         patience: float = 1,
         extra: Values | None = None,
         logged: bool = False,
+        passes_only: bool = False,
     ) -> Reply:
         """If `logged`, or on several devices, the reply's log names each HLO pass as it starts."""
         module, (flags, overrides) = trial.module, self.options(trial.settings)
@@ -160,20 +161,31 @@ class XlaRunner:
             patience * (6 + 0.02 * module.instruction_count + work * 3e-6),  # XLA may fold it all, slowly
             patience * (3 + (size * 1e-6 + work * 5e-8) * len(rows)),
         )
-        arguments = {**request.program(), "options": {**overrides, **(extra or {})}}, rows, seconds
+        program = {**request.program(), "options": {**overrides, **(extra or {})}}
+        call = ("optimize", program, seconds[0]) if passes_only else ("run", program, rows, seconds)
         sandbox = self.logging_sandbox if logged or request.partitioner else self.sandbox
-        return sandbox.call((*flags, *request.flags), "run", *arguments, seconds=sum(seconds), fresh=fresh)
+        return sandbox.call((*flags, *request.flags), *call, seconds=sum(seconds), fresh=fresh)
+
+    def _attempt(self, trial: Trial[XlaSettings], fresh: bool, patience: float) -> tuple[Reply, Outcome]:
+        """A run in a fresh process confirms a failure, so it is never screened."""
+        reply = None
+        if trial.settings.screen and self._description[1] and not fresh:
+            reply = self.request(trial, fresh, patience, passes_only=True)
+            devices = self.prepare(trial).devices
+            if not reply.failed and (outcome := screening.passing_outcome(trial, reply.value, devices)):
+                return reply, outcome
+        if not (reply and reply.failed):
+            reply = self.request(trial, fresh, patience)
+        if reply.failed:
+            return reply, outcome_of_exception(reply) if reply.error else died(reply)
+        return reply, _outcome(trial.module, trial.inputs, reply.value)
 
     def run(self, trial: Trial[XlaSettings], fresh: bool = False, patience: float = 1) -> Outcome:
         try:
-            reply = self.request(trial, fresh, patience)
+            reply, outcome = self._attempt(trial, fresh, patience)
         except (UnsupportedError, InvalidHloError) as error:
             return Outcome(Ending.REFUSED, detail=str(error))
         request = self.prepare(trial)
-        if reply.failed:
-            outcome = outcome_of_exception(reply) if reply.error else died(reply)
-        else:
-            outcome = _outcome(trial.module, trial.inputs, reply.value)
         outcome = replace(outcome, remarks=request.remarks)
         return _with_proof(outcome, request, reply.log) if request.partitioner else outcome
 

@@ -13,6 +13,7 @@ from fuzzer.targets.xla.modes import MODES
 
 MOST_SAMPLED_DEVICES = 8
 _SHARDED = 0.35  # the share of a hunt's batches whose programs are spread over several devices
+_SCREENED = 0.92  # the rest test the run time's collectives, and the code for what the partitioner writes
 _DEVICES = {2: 4, 3: 2, 4: 6, 5: 0.3, 6: 2.5, 8: 2}
 
 
@@ -31,6 +32,7 @@ class XlaSettings(Settings):
     devices: int = 0  # as many as the program names; in a hunt, how many to generate it for
     partitioner: str = ""  # the one that the program was written for
     platform: str = "cpu"
+    screen: bool = False  # generate code only if our interpreter finds that the HLO passes went wrong
 
     CHOICES: ClassVar = {
         "opt": range(4),
@@ -69,7 +71,12 @@ def sampled(rng: Random, pins: Values) -> Values:
     is_sharded = rng.random() < _SHARDED or bool(pins.get("partitioner"))
     if pins.get("devices", 0) > 1 or (is_sharded and pins.get("devices") != 1):
         # The back end's modes are hunted on one device. Unoptimized code is the quickest to compile.
-        return {"devices": weighted(rng, _DEVICES), "partitioner": rng.choice(("shardy", "gspmd")), "opt": 0}
+        return {
+            "devices": weighted(rng, _DEVICES),
+            "partitioner": rng.choice(("shardy", "gspmd")),
+            "opt": 0,
+            "screen": rng.random() < _SCREENED,
+        }
     return {
         "max_isa": weighted(rng, {"": 12, "SSE4_2": 1, "AVX": 0.5} if HOST is X86_64 else {"": 1}),
         "opt": weighted(rng, {3: 4, 2: 1, 1: 0.5, 0: 5}),

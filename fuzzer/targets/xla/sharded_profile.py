@@ -22,7 +22,7 @@ SHARDED_PROFILE = replace(
            "f16 bf16": 0.5, "c64 c128": 0.7, "s4 u4": 0.1},
     shapes={"lanes": 2, "loop": 0.7, "pairs": 2, "small": 10, "large": 0.05, "empty": 0.1},
     operand_sources={**PROFILE.operand_sources, "parameter": 7, "constant": 3},
-    instructions=(2, 8),
+    instructions=(3, 10),
     themes=(Theme("pad slice concatenate reverse reshape dynamic_slice dynamic_update_slice"),),
     themed=0.1,
     evenly_typed=0.03,

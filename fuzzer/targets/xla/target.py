@@ -13,6 +13,7 @@ from compiler.hlo.ir import Module
 from compiler.hlo.spmd.devices import device_count
 from fuzzer.generate.policy import Scope
 from fuzzer.oracle.freedoms import Freedoms
+from fuzzer.oracle.judge import Expectation
 from fuzzer.targets.blame import Blame
 from fuzzer.targets.diagnosis import Diagnosis
 from fuzzer.targets.replay import Stage
@@ -66,7 +67,11 @@ class XlaTarget(Target[XlaSettings]):
         return self.runner.scope
 
     def ignored(self, trial: Trial[XlaSettings]) -> list[str]:
-        return list(self.runner.prepare(trial).ignored)
+        return [*self.runner.prepare(trial).ignored, *["back end"] * trial.settings.screen]
+
+    def attribute(self, failure: Result[XlaSettings], expectation: Expectation) -> Result[XlaSettings]:
+        settings = failure.trial.settings.updated({"screen": False})
+        return replace(failure, trial=replace(failure.trial, settings=settings))
 
     def matrix(self, pins: Values) -> list[XlaSettings]:
         return list(dict.fromkeys(self.resolve(pins, values) for values in SWEEP))
