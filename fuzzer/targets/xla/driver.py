@@ -67,7 +67,7 @@ def _manual_computation(ir: Any, call: Any, attributes: dict[str, Any]) -> list[
     return list(region.results)
 
 
-def _with_shardy_ops(text: str) -> str:
+def with_shardy_ops(text: str) -> str:
     """HLO has no syntax for Shardy's ops, so calls stand in for them, with a frontend attribute `sdy`.
 
     That holds a name and MLIR attributes. A stand-in that becomes no op gives way to its operand.
@@ -141,34 +141,30 @@ class Driver:
         jax.config.update("jax_cpu_enable_async_dispatch", False)
         self._platform, self._backends = platform, importlib.import_module("jax._src.xla_bridge")
         try:
-            self._hooks: Any = importlib.import_module("jax.extend.xla")
+            self.hooks: Any = importlib.import_module("jax.extend.xla")
         except ImportError:
-            self._hooks = None
-
-    def describe(self, _: Enter) -> tuple[str, bool]:
-        """The version, and whether it lets us see and replace a module between its passes."""
-        return jaxlib.version.__version__, hasattr(self._hooks, "register_hlo_module_transformation")
+            self.hooks = None
 
     def start(self, _: Enter, flags: Sequence[str]) -> None:
         os.environ["XLA_FLAGS"] = " ".join(flags)
 
     @contextlib.contextmanager
-    def _transforming(self, stage: str, transform: Callable[[bytes], bytes]) -> Iterator[None]:
-        where = {"name": "hlofuzz", "stage": self._hooks.PipelineStage[stage]}
-        self._hooks.register_hlo_module_transformation(transform, **where)
+    def transforming(self, stage: str, transform: Callable[[bytes], bytes]) -> Iterator[None]:
+        where = {"name": "hlofuzz", "stage": self.hooks.PipelineStage[stage]}
+        self.hooks.register_hlo_module_transformation(transform, **where)
         try:
             yield
         finally:
-            self._hooks.clear_hlo_module_transformation(**where)
+            self.hooks.clear_hlo_module_transformation(**where)
 
-    def _stablehlo(self, enter: Enter, program: Program, seconds: float) -> str:
+    def stablehlo(self, enter: Enter, program: Program, seconds: float) -> str:
         enter("parse", seconds)
         if not program.text.lstrip().startswith("HloModule"):
             return program.text
         computation = find_in_jaxlib("XlaComputation")(_parse(program.text))
         enter("import", seconds)
         text = str(find_in_jaxlib("mlir").xla_computation_to_mlir_module(computation))
-        return _with_shardy_ops(text) if program.partitioner == "shardy" else text
+        return with_shardy_ops(text) if program.partitioner == "shardy" else text
 
     def _options(self, program: Program) -> Any:
         options = find_in_jaxlib("CompileOptions")()
@@ -185,7 +181,9 @@ class Driver:
         return options
 
     def compile(self, enter: Enter, program: Program, seconds: float = 0) -> Any:
-        module, client = self._stablehlo(enter, program, seconds), self._backends.get_backend(self._platform)
+        enter("start", seconds)
+        client = self._backends.get_backend(self._platform)
+        module = self.stablehlo(enter, program, seconds)
         if "lapack_" in (program.optimized or program.text):
             with contextlib.suppress(ImportError, AttributeError):  # only some releases need this
                 importlib.import_module("jaxlib.cpu._lapack").initialize()
@@ -193,32 +191,12 @@ class Driver:
             if program.optimized:
                 enter("parse", seconds)
                 replacement = _parse(program.optimized)
-                stack.enter_context(self._transforming("POST_SCHEDULER", lambda _: replacement))
+                stack.enter_context(self.transforming("POST_SCHEDULER", lambda _: replacement))
             enter("compile", seconds)
             if hasattr(client, "compile_and_load"):
                 devices = find_in_jaxlib("DeviceList")(tuple(client.devices()[: program.devices]))
                 return client.compile_and_load(module, devices, self._options(program))
             return client.compile(module, self._options(program))
-
-    def optimize(self, enter: Enter, fields: dict[str, Any], seconds: float) -> tuple[str, Any, Any]:
-        """Stops after the HLO passes. Gives the module, and the shardings of its arguments and results."""
-        seen = []
-
-        def stop(proto: bytes) -> bytes:
-            seen.append(find_in_jaxlib("HloModule").from_serialized_hlo_module_proto(proto))
-            raise InterruptedError
-
-        try:
-            with self._transforming("PRE_SCHEDULER", stop):
-                self.compile(enter, Program(**fields), seconds)
-        except Exception:
-            if not seen:
-                raise
-        module, options = seen[0], find_in_jaxlib("HloPrintOptions")()
-        options.print_large_constants, options.print_metadata = True, False
-        sides = module.spmd_parameters_shardings or [], filter(None, [module.spmd_output_sharding])
-        given, returned = ([str(find_in_jaxlib("HloSharding").from_proto(x)) for x in side] for side in sides)
-        return module.to_string(options), given, returned
 
     def run(
         self,
@@ -259,14 +237,3 @@ def _on_devices(executable: Any) -> Callable[[Sequence[Any]], list[Results]]:
         return [[output.assemble(pieces, replica) for output, pieces in pairs] for replica in replicas]
 
     return execute
-
-
-def load(platform: str) -> Driver:
-    """Each crash costs a new process, forked from this one. So what they all need is loaded here."""
-    import gc
-
-    driver = Driver(platform)
-    with contextlib.suppress(Exception):  # an old release has no Shardy
-        _with_shardy_ops("module {}")
-    gc.freeze()  # or the first collection in a child would copy every page of the heap
-    return driver

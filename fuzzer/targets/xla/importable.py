@@ -1,6 +1,7 @@
 """Rewrites a module into one that XLA's import through StableHLO takes, and passes on whole."""
 
 import re
+from collections.abc import Callable
 from dataclasses import replace
 
 from compiler.hlo import builder as b
@@ -101,8 +102,12 @@ def with_one_main(module: Module) -> Module:
     return map_computations(module, renamed) if is_taken else module
 
 
-def with_hidden_constants(module: Module) -> Module:
-    """The import folds constants, but not through a sharding constraint."""
+def _replicated(x: Instruction) -> Instruction:
+    return regions.marker(CONSTRAINT, [x], x.shape, ("sharding", "{replicated}"))
+
+
+def with_hidden_constants(module: Module, hide: Callable[[Instruction], Instruction] = _replicated) -> Module:
+    """The import folds constants, but not through a sharding constraint, which XLA's first passes remove."""
     visible: set[Instruction] = set()
     for i in module.all_instructions():
         if i.opcode == "set-dimension-size":  # a size that is known makes the result static
@@ -111,8 +116,6 @@ def with_hidden_constants(module: Module) -> Module:
             visible.update(inner for callee in i.called() for inner in callee.instructions)
 
     def hidden(i: Instruction) -> Instruction | None:
-        if i.opcode != "constant" or not i.shape.is_array or i in visible:
-            return None
-        return regions.marker(CONSTRAINT, [i], i.shape, ("sharding", "{replicated}"))
+        return hide(i) if i.opcode == "constant" and i.shape.is_array and i not in visible else None
 
     return rewrite_module(module, hidden)

@@ -1,6 +1,7 @@
 """Writes a script that shows a bug in XLA and needs only jax."""
 
 import re
+from pathlib import Path
 from typing import Any
 
 from compiler.hlo.releases import newer_features
@@ -11,7 +12,6 @@ from fuzzer.targets.result import CERTAIN, Verdict
 from fuzzer.targets.trial import Trial
 from fuzzer.targets.xla import request
 from fuzzer.targets.xla.freedoms import XLA
-from fuzzer.targets.xla.runner import DRIVER
 from fuzzer.targets.xla.settings import XlaSettings
 
 _UNSAFE = re.compile(r'"""|[\x00-\x09\x0b-\x1f]')
@@ -35,7 +35,7 @@ def files(d: Diagnosis, trial: Trial[XlaSettings]) -> dict[str, str]:
     flags, required, optional = request.wanted_options(trial.settings)
     releases = request.Release(), request.Release(lacking=newer_features(trial.module))
     requests = list(dict.fromkeys(request.request_for(trial.module, trial.settings, r) for r in releases))
-    source = DRIVER.read_text()
+    source = Path(__file__).with_name("driver.py").read_text()
     script = render(
         __package__,
         "repro.py",
@@ -46,8 +46,13 @@ def files(d: Diagnosis, trial: Trial[XlaSettings]) -> dict[str, str]:
         platform=repr(trial.settings.platform),
         inputs=repr([(name, dims, data.hex()) for name, dims, data in request.buffers(trial.inputs.row(0))]),
         checks=expected_bits(expect(trial.module, trial.inputs, XLA)),
-        driver=source[source.index("import contextlib") : source.index("\ndef load(")],
+        driver=source[source.index("import contextlib") :],
         runs=d.repeats.tries(CERTAIN),
         raises=d.verdict is Verdict.CRASH,
     )
     return {"repro.py": script}
+
+
+def special_flags(settings: XlaSettings) -> list[str]:
+    flags, _, optional = request.wanted_options(settings)
+    return [*flags, *(request.flag(name, value) for name, value in optional.items())]

@@ -1,5 +1,6 @@
 """What jaxlib is given for a check: the program's text, the options and the inputs."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -158,3 +159,8 @@ def wanted_options(x: XlaSettings) -> tuple[tuple[str, ...], dict[str, Any], dic
 
 def buffers(arrays: Sequence[Array]) -> list[tuple[str, tuple[int, ...], bytes]]:
     return [(x.dtype.name, x.shape, x.tobytes()) for x in arrays]
+
+
+def flag(name: str, value: Any) -> str:
+    """A compile option as XLA_FLAGS takes it."""
+    return f"--{name}={json.dumps(value) if isinstance(value, bool) else value}"

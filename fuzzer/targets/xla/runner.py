@@ -43,7 +43,7 @@ from fuzzer.targets.xla.request import (
 )
 from fuzzer.targets.xla.settings import XlaSettings
 
-DRIVER = Path(__file__).with_name("driver.py")
+_SERVER = Path(__file__).with_name("server.py")
 INSTALL = "install jax there with `pip install jax`; for this environment, the `xla` extra does that"
 _MEMORY = 12 << 30  # XLA reserves far more than it touches
 _LOG_PASSES = {"TF_CPP_MIN_LOG_LEVEL": "0", "TF_CPP_VMODULE": "hlo_pass_pipeline=1"}  # read as XLA loads
@@ -72,8 +72,8 @@ def is_target_s_own(i: Instruction) -> bool:
 
 class XlaRunner:
     def __init__(self, python: str = sys.executable, platform: str = "cpu") -> None:
-        self.sandbox = Sandbox(str(DRIVER), (platform,), _MEMORY, python)
-        self.logging_sandbox = Sandbox(str(DRIVER), (platform,), _MEMORY, python, _LOG_PASSES)
+        self.sandbox = Sandbox(str(_SERVER), (platform,), _MEMORY, python)
+        self.logging_sandbox = Sandbox(str(_SERVER), (platform,), _MEMORY, python, _LOG_PASSES)
         self.takes = lru_cache(maxsize=None)(self._probe_option)
         self._has = lru_cache(maxsize=None)(self._probe_feature)
 
@@ -136,10 +136,17 @@ class XlaRunner:
         taken = {name: value for name, value in optional.items() if self.takes(name, value)}
         return tuple(flag for flag in flags if self.takes(*flag.split("=", 1))), required | taken
 
+    def _lacking(self, module: Module) -> frozenset[str]:
+        return frozenset(feature for feature in features_needed(module) if not self._has(feature))
+
+    def readable(self, module: Module) -> Module:
+        """With the same results, and only what this release's import takes."""
+        return importable.plain(releases.without(module, self._lacking(module)))
+
     def prepare(self, trial: Trial[XlaSettings]) -> Request:
         """Raises UserError if the program cannot go in under these settings."""
-        lacking = frozenset(feature for feature in features_needed(trial.module) if not self._has(feature))
-        return request_for(trial.module, trial.settings, Release(self._description[1], lacking))
+        release = Release(self._description[1], self._lacking(trial.module))
+        return request_for(trial.module, trial.settings, release)
 
     def request(
         self,

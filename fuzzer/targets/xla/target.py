@@ -27,6 +27,7 @@ from fuzzer.targets.xla.grouping import XlaGrouping
 from fuzzer.targets.xla.partitioners import partitioners_for
 from fuzzer.targets.xla.request import devices_for
 from fuzzer.targets.xla.runner import XlaRunner
+from fuzzer.targets.xla.second_opinion import with_second_opinion
 from fuzzer.targets.xla.settings import SWEEP, XlaSettings, sampled, sweep_of_partitioners
 from fuzzer.targets.xla.sharded_profile import SHARDED_PROFILE
 
@@ -71,7 +72,8 @@ class XlaTarget(Target[XlaSettings]):
 
     def attribute(self, failure: Result[XlaSettings], expectation: Expectation) -> Result[XlaSettings]:
         settings = failure.trial.settings.updated({"screen": False})
-        return replace(failure, trial=replace(failure.trial, settings=settings))
+        failure = replace(failure, trial=replace(failure.trial, settings=settings))
+        return with_second_opinion(self.runner, failure, failure.mismatch) if failure.mismatch else failure
 
     def matrix(self, pins: Values) -> list[XlaSettings]:
         return list(dict.fromkeys(self.resolve(pins, values) for values in SWEEP))
@@ -98,7 +100,7 @@ class XlaTarget(Target[XlaSettings]):
         ]
 
     def stages(self, trial: Trial[XlaSettings]) -> list[Stage]:
-        if found := blame.stages(self.runner, trial):
+        if found := blame.dump(self.runner, trial).stages:
             return found
         raise UnsupportedError("XLA stopped before its first pass; `fuzz check` says why")
 
@@ -113,6 +115,13 @@ class XlaTarget(Target[XlaSettings]):
 
     def pins_for(self, options: Values) -> tuple[Values, list[str]]:
         return workaround.pins_from(options)
+
+    def reproducer_command(self) -> list[str]:
+        return [self.python, "repro.py"]
+
+    @classmethod
+    def special_flags(cls, settings: XlaSettings) -> list[str]:
+        return reproducer.special_flags(settings)
 
     @classmethod
     def reproducer(cls, d: Diagnosis, trial: Trial[XlaSettings]) -> dict[str, str]:

@@ -18,7 +18,6 @@ from fuzzer.oracle.judge import outside
 from fuzzer.targets.registry import create_target, open_target
 from fuzzer.targets.result import Verdict
 from fuzzer.targets.trial import Trial
-from fuzzer.targets.xla.blame import stages
 from fuzzer.targets.xla.modes import MODES
 from tests.support import EXAMPLE, SHARED, checked, hlo, needs_shared, needs_xla
 
@@ -107,5 +106,5 @@ def test_donated_arguments_are_aliased_to_results_of_their_shape():
     )
     target = open_target("xla")
     trial = Trial(module, target.resolve({"donate": True}), choose_inputs(module))
-    assert "{ {0}: (1, {}, may-alias), {1}: (0, {}, may-alias) }" in stages(target.runner, trial)[-1].text
+    assert "{ {0}: (1, {}, may-alias), {1}: (0, {}, may-alias) }" in target.stages(trial)[-1].text
     assert check(target, trial).verdict is Verdict.AGREE
