@@ -61,7 +61,10 @@ def _question(runner: XlaRunner, trial: Trial, output: int, place: Place) -> Mod
 
 
 def _ask_evaluator(runner: XlaRunner, question: Module) -> Sequence[Array] | None:
-    """Constant folding skips loops, iotas and calls. Inside a `map` of a constant, it takes them all."""
+    """Constant folding skips loops, iotas and calls. Inside a `map` of a constant, it takes them all.
+
+    Older releases, such as 0.10.2, cannot run that pass alone, and leave the `map` as it is.
+    """
     entry, zero = importable.with_hidden_constants(question).entry, b.scalar(0, S32)
 
     def folded(part: Instruction) -> Instruction:
@@ -111,13 +114,13 @@ def _ask_interpreter(runner: XlaRunner, question: Module) -> Sequence[Array] | N
 
 
 _EVALUATORS: dict[str, Callable[[XlaRunner, Module], Sequence[Array] | None]] = {
-    EVALUATOR: _ask_evaluator,
     INTERPRETER: _ask_interpreter,
+    EVALUATOR: _ask_evaluator,
 }
 
 
 def opinions(runner: XlaRunner, trial: Trial, output: int, place: Place) -> Iterator[tuple[str, Array]]:
-    """Of those that can answer, the quickest first. The trial has one input."""
+    """Of those that can answer, as they are asked for. The trial has one input."""
     try:
         question = _question(runner, trial, output, place)
         for name, ask in _EVALUATORS.items() if operations(question) <= _MOST_OPERATIONS else ():
