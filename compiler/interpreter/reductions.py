@@ -46,7 +46,9 @@ def fold_natively(opcode: str, x: Array, init: Array, in_order: bool) -> Array:
         terms = np.concatenate([init[..., None], x], axis=-1)
         return np.asarray(ufunc.accumulate(terms, axis=-1, dtype=x.dtype)[..., -1])
     wide = widen(x)
-    total = ufunc.reduce(wide, axis=-1, dtype=wide.dtype)
+    # numpy would start a sum from +0, which loses the sign of a sum of -0.
+    start: dict[str, Any] = {"initial": -wide.dtype.type(0)} if opcode == "add" and type_.is_inexact else {}
+    total = ufunc.reduce(wide, axis=-1, dtype=wide.dtype, **start)
     if type_.is_float and opcode in ("maximum", "minimum") and not total.all():
         negative = opcode == "minimum"  # the zero that wins, if there is one
         winning = ((wide == 0) & (np.signbit(wide) == negative)).any(axis=-1)

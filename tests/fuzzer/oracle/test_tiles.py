@@ -79,3 +79,9 @@ def test_a_layer_needs_about_as_much_memory_again_as_its_weights():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 1.25 * inputs.arrays[1].nbytes
+
+
+def test_a_long_sum_of_negative_zeros_is_negative_zero():
+    module = hlo(SUM.format(300, 256).replace("constant(0)", "constant(-0.0)"), reducer("add", "f32"))
+    (result,) = expect(module, Inputs.single([np.full((300, 256), -0.0, "f4")]), STRICT).results
+    assert not outside(result, np.full((1, 300), -0.0, "f4"), STRICT).any()
