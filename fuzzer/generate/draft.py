@@ -216,7 +216,7 @@ class Draft:
         scope, inner = self.policy.scope, [z for y in new for c in y.called() for z in c.instructions]
         for y in new + inner:
             too_large = y.shape.size > 4 * self.policy.largest or operations_of(y) > _MOST_OPERATIONS
-            if too_large or y.opcode in scope.without_ops or y.type.name in scope.without_types:
+            if too_large or not scope.takes(y):
                 return False
         unsafe, self.oracle.steps = self.oracle.unsafe.copy(), 0
         fits = bool(new) and i.shape.size <= self.policy.largest and self._can_judge(i)

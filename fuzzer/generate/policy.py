@@ -1,11 +1,12 @@
 """The weights and chances of one program, drawn from its target's profile."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from random import Random
 from typing import TypeVar
 
+from compiler.hlo.ir import Instruction
 from compiler.hlo.shape import Dims
 from compiler.hlo.types import TYPES, ElementType
 from fuzzer.generate.profile import EVEN, Profile, Weights
@@ -24,6 +25,11 @@ class Scope:
     without_types: frozenset[str] = frozenset()
     without_ops: frozenset[str] = frozenset()
     devices: int = 1  # how many to spread each program over
+    refuses: Callable[[Instruction], bool] | None = None  # for ops that it takes only in some forms
+
+    def takes(self, i: Instruction) -> bool:
+        is_listed = i.opcode in self.without_ops or i.type.name in self.without_types
+        return not (is_listed or (self.refuses and self.refuses(i)))
 
 
 def weighted(rng: Random, weights: Mapping[T, float]) -> T:

@@ -102,3 +102,12 @@ def test_the_scope_is_kept_to():
     for seed in range(150):
         for i in generate(seed, scope).module.all_instructions():
             assert i.opcode not in scope.without_ops and i.type.name != "f32"
+
+
+def test_a_target_can_refuse_an_op_in_some_forms():
+    def sums_are_inexact(scope):
+        modules = [generate(seed, scope).module for seed in range(20)]
+        return {i.type.is_inexact for m in modules for i in m.all_instructions() if i.opcode == "add"}
+
+    assert sums_are_inexact(Scope()) == {False, True}
+    assert sums_are_inexact(Scope(refuses=lambda i: i.opcode == "add" and i.type.is_inexact)) == {False}
