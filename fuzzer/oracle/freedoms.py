@@ -33,7 +33,8 @@ class Freedoms:
     library_ulps: float = 8  # in f32 and f64, counting the reference's own error
     narrow_ulps: float = 1  # in narrower floats
     worse_ulps: tuple[tuple[str, float], ...] = ()  # by opcode
-    textbook_complex: bool = False  # complex functions may use formulas that cancel near zero
+    absolute_error: tuple[str, ...] = ()  # opcodes whose formulas lose the low bits of a small argument
+    textbook_complex: bool = False  # complex functions may use the usual formulas, whose terms may cancel
     debatable_algebra: bool = False  # a result that only `real_algebra` explains is `numeric`, not wrong
 
     @property
@@ -56,6 +57,7 @@ class Freedoms:
             "excess precision": self.excess_precision,
             "any order of reduction": any(rule.name == "reduction_order" for rule in self.open_rules),
             f"library functions within {self.library_ulps:g} ULP": True,
+            f"absolute error in {', '.join(self.absolute_error)}": bool(self.absolute_error),
         }
         return [name for name, granted in named.items() if granted]
 

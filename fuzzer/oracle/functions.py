@@ -15,6 +15,7 @@ from fuzzer.oracle.rounding import either_zero, finalize, immoderate, precision_
 _REAL: dict[str, Any] = {**LIBRARY, "sqrt": np.sqrt}
 _SEE_ZEROS_SIGN = frozenset(("rsqrt", "power", "atan2"))
 _OVERFLOWING = frozenset(("exponential", "exp2", "exponential-minus-one", "sinh", "cosh", "power"))
+_CANCEL_NEAR_ZERO = frozenset(("log-plus-one", "exponential-minus-one", "tan", "tanh", "sine", "sinh"))
 _COMPLEX_ULPS = 16
 _COMPLEX_RANGE = 2.0**20
 
@@ -58,6 +59,10 @@ def real_function(f: Freedoms, opcode: str, value: Array, operands: Sequence[Arr
     p, points, radii = precision_of(value, f), [wide(x) for x in operands], list(map(error_of, operands))
     if f.real_algebra and opcode in _OVERFLOWING:  # exp(a) exp(b) = exp(a + b), and the sum is rounded
         radii[-1] = radii[-1] + 2 * p.ulp * np.abs(points[-1]) * (opcode != "power" or points[0] > 0)
+    if opcode in f.absolute_error:  # as if 1 were added to the argument, in f32 or wider
+        is_ordinary = np.isfinite(points[-1]) & (points[-1] != 0)
+        lost = 4 * min(p.ulp, 2.0**-23) * (np.abs(points[-1]) + 1)
+        radii[-1] = radii[-1] + np.where(is_ordinary, lost, 0)
     result, inherited = wide(value), radii[0] + radii[-1]
     error: Any = 0.0
     if np.any(inherited):
@@ -94,14 +99,16 @@ def complex_function(f: Freedoms, opcode: str, value: Array, operands: Sequence[
         # atan2 adds its operands, so the smaller is only as precise as the larger.
         scale = np.abs(points[0]) + np.abs(points[1]) if opcode == "atan2" else size
         radius = error_of(x) + _COMPLEX_ULPS * p.ulp * scale + p.tiny
-        if f.textbook_complex and opcode in ("log-plus-one", "exponential-minus-one", "tan", "tanh", "sine"):
-            radius = radius + _COMPLEX_ULPS * p.ulp  # the usual formulas cancel near zero
+        if f.textbook_complex and opcode in _CANCEL_NEAR_ZERO:
+            radius = radius + _COMPLEX_ULPS * p.ulp
         spread: Any = 0.0
         for step in (2, 2j, -2, -2j):
             moved = function(*points[:k], z + step * radius, *points[k + 1 :])
             spread = np.maximum(spread, np.abs(moved - centre))
         moderate = (size < _COMPLEX_RANGE) & ((size * _COMPLEX_RANGE > 1) | (size == 0))
         error = error + np.where(moderate & (radius < 1e-2 * np.maximum(size, 1e-2)), spread, np.nan)
+    if f.textbook_complex and opcode == "acos":  # in -i log(z + i sqrt(1 - z^2)), the sum may be near 1 / 2z
+        error = error + _COMPLEX_ULPS * p.ulp * np.abs(points[0]) ** 2
     size = np.abs(centre)
     # Formulas for these pass through a logarithm or a quotient whose error is absolute.
     floor = 1.0 if opcode in ("atan2", "log", "log2") else 0.0

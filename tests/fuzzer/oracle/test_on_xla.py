@@ -5,7 +5,7 @@ import pytest
 
 from fuzzer.targets.registry import open_target
 from fuzzer.targets.result import Verdict
-from tests.support import checked, hlo, needs_xla, one_input, reducer
+from tests.support import NEWEST_JAX_PYTHON, checked, hlo, needs_newest_xla, needs_xla, one_input, reducer
 
 pytestmark = needs_xla
 
@@ -58,3 +58,12 @@ def test_a_nan_times_false_is_explained_in_one_sentence():
     assert result.verdict is Verdict.NUMERIC and element == "  [1] is 0; IEEE gives exactly nan"
     assert "an identity of real numbers explains it" in sentence
     assert "wrong" not in text and "No permitted freedom" not in text
+
+
+@needs_newest_xla
+@pytest.mark.parametrize("opcode", ["acos", "sinh"])
+def test_a_complex_formula_that_cancels_is_no_alarm(opcode):
+    module = hlo(f"z = c128[4] parameter(0); y = c128[4] {opcode}(z)")
+    values = one_input(module, [-18j, -35 - 30j, 0.004, 4e-4 + 4e-4j])
+    result = checked(f"xla:{NEWEST_JAX_PYTHON}", module, values)
+    assert (result.verdict, result.counts.bounded) == (Verdict.AGREE, 4)

@@ -18,12 +18,12 @@ from fuzzer.generate.policy import Scope
 from fuzzer.generate.strategies import programs
 from fuzzer.oracle.allowed import errors, wide
 from fuzzer.oracle.freedoms import STRICT
-from fuzzer.oracle.judge import expect
+from fuzzer.oracle.judge import expect, outside
 from fuzzer.oracle.open_rules import reduction_order
 from fuzzer.targets.llvm.freedoms import FAST_MATH
 from fuzzer.targets.xla.freedoms import XLA
 from fuzzer.targets.xla.profile import PROFILE as XLA_PROFILE
-from tests.support import examples, hlo
+from tests.support import examples, hlo, one_input
 
 
 class Unruly(Interpreter):
@@ -154,3 +154,11 @@ def test_bounds_hold_the_true_value_of_one_function_after_another(type_, opcode)
             x[bounded].tolist(), wide(result)[bounded].tolist(), errors(result)[bounded], strict=True
         ):
             assert abs(TRUE[opcode](mpmath.expm1(given_)) - centre) <= radius
+
+
+def test_an_absolute_error_is_allowed_only_in_the_functions_that_a_target_names():
+    module = hlo("x = f32[3] parameter(0); y = f32[3] sine(x)")
+    inputs, actual = one_input(module, [-1e-8, 0, 1]), np.float32([[6e-8, 6e-8, 0.8415]])
+    for named, wrong in (("sine",), [False, True, True]), (("cosine",), [True, True, True]):
+        freedoms = replace(STRICT, absolute_error=named)
+        assert outside(expect(module, inputs, freedoms).results[0], actual, freedoms)[0].tolist() == wrong
