@@ -15,6 +15,7 @@ from fuzzer.case import arrays
 from fuzzer.case.case import Case
 from fuzzer.case.replacing import write_new
 from fuzzer.check.check import one_input
+from fuzzer.check.given_calls import is_unknown_call
 from fuzzer.targets.registry import settings_of
 from fuzzer.targets.settings import Values
 from fuzzer.targets.target import Target
@@ -28,7 +29,7 @@ def evaluate(
     case: Case, target: Target | None, pins: Values, seed: int | None = None
 ) -> tuple[list[Array], Outcome]:
     """The inputs and what came of them, without a batch axis. With no target, from the reference."""
-    require_runnable(case.module)
+    require_runnable(case.module, is_unknown_call)  # the target may know it
     inputs = one_input(case.reseeded(seed))
     if target is None:
         return inputs.row(0), Outcome(Ending.RAN, interpret(case.module, inputs.row(0)))

@@ -10,7 +10,6 @@ from compiler.hlo.ops.calls import call_target, is_known_call
 from compiler.hlo.ops.spmd import spans_devices
 from compiler.hlo.rewrite import inline, rewrite_module
 from compiler.hlo.verifier import require_runnable
-from fuzzer.case.case import Case
 from fuzzer.case.inputs import Inputs
 from fuzzer.generate.inputs import choose_inputs
 from fuzzer.oracle.judge import expect
@@ -22,12 +21,14 @@ from fuzzer.targets.trial import Ending, Trial
 _CHOSEN_INPUTS = 4  # the first few are ordinary values, which a library is the least likely to refuse
 
 
-def _is_unknown(i: Instruction) -> bool:
+def is_unknown_call(i: Instruction) -> bool:
     return i.opcode == "custom-call" and not is_known_call(i) and not spans_devices(i)
 
 
 def _unknown_within(computation: Computation) -> list[Instruction]:
-    return [i for each in (*computation.callees, computation) for i in each.instructions if _is_unknown(i)]
+    return [
+        i for each in (*computation.callees, computation) for i in each.instructions if is_unknown_call(i)
+    ]
 
 
 def _inlined(i: Instruction) -> Instruction | None:
@@ -59,7 +60,8 @@ def _without_calls(module: Module, calls: Sequence[Instruction], results: Sequen
 
 @dataclass(frozen=True)
 class Given:
-    case: Case  # without the calls. It takes their results as arguments, and gives their operands too
+    module: Module  # without the calls. It takes their results as arguments, and gives their operands too
+    inputs: Inputs | None
     remark: str = ""
     doubt: str = ""  # what was wrong in the run that had the calls in place
 
@@ -68,24 +70,25 @@ class Given:
         return replace(result, remarks=(*result.remarks, self.remark)) if self.remark else result
 
 
-def take_as_given(target: Target, case: Case, settings: Settings) -> Given:
-    """Runs the program as it is, to learn what the calls give. A case without any stays the same."""
-    if not _unknown_within(case.module.entry):
-        return Given(case)
-    require_runnable(case.module, _is_unknown)
-    module = rewrite_module(case.module, _inlined)
-    if nested := [i for callee in module.entry.callees for i in callee.live if _is_unknown(i)]:
+def take_as_given(
+    target: Target, module: Module, inputs: Inputs | None, settings: Settings, seed: int
+) -> Given:
+    """Runs the program as it is, to learn what the calls give. A program without any stays the same."""
+    require_runnable(module, is_unknown_call)
+    if not (names := ", ".join(dict.fromkeys(map(call_target, _unknown_within(module.entry))))):
+        return Given(module, inputs)
+    module = rewrite_module(module, _inlined)
+    if nested := [i for callee in module.entry.callees for i in callee.live if is_unknown_call(i)]:
         raise UnsupportedError(
             f'unsupported op: custom-call to "{call_target(nested[0])}" in a loop, branch or manual region'
         )
-    calls = [i for i in module.entry.live if _is_unknown(i)]
+    calls = [i for i in module.entry.live if is_unknown_call(i)]
     operands = [leaf for call in calls for operand in call.operands for leaf in b.leaves(operand)]
     judged = [*b.leaves(module.entry.root), *(x for x in operands if x.shape.is_array)]
     given = [leaf for call in calls for leaf in b.leaves(call)]
-    inputs = case.inputs or choose_inputs(module, case.seed or 0, most=_CHOSEN_INPUTS)
+    inputs = inputs or choose_inputs(module, seed, most=_CHOSEN_INPUTS)
     whole = _with_results(module, [*judged, *given], module.entry.parameters)
     (outcome,) = target.run([Trial(whole, settings, inputs)], fresh=True)
-    names = ", ".join(dict.fromkeys(call_target(call) for call in _unknown_within(case.module.entry)))
     if outcome.ending is not Ending.RAN:
         raise UnsupportedError(f"unsupported op: custom-call to {names}; on {target.name}: {outcome.detail}")
     rest = Trial(
@@ -97,7 +100,8 @@ def take_as_given(target: Target, case: Case, settings: Settings) -> Given:
     seen = [x[expectation.rows] for x in outcome.results[: len(judged)]]
     in_place = judge(rest, expectation, replace(outcome, results=seen, other_replicas=()))
     return Given(
-        replace(case, module=rest.module, inputs=rest.inputs),
+        rest.module,
+        rest.inputs,
         f"What the custom calls to {names} gave on {target.name} was taken as given, and not judged. "
         "Their operands and the rest of the program were.",
         f"it passes only without its custom calls. With them: {in_place.describe()}"
