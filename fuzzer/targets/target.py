@@ -155,6 +155,10 @@ class Target(ABC, Generic[S]):
         """How a user of the compiler asks for this change of settings; empty if there is no way."""
         return ""
 
+    def source_program(self, failure: Result[S]) -> str:
+        """A few lines in the language of the compiler's users that were seen to fail alike; or nothing."""
+        return ""
+
     def pins_for(self, options: Values) -> tuple[Values, list[str]]:
         """What a JAX user's compiler options amount to here, and the options that would be left out."""
         return {}, []
