@@ -46,6 +46,7 @@ def _failing_results(
                 result = judge(trial, program.expectation, outcome)
                 stats.checks += 1
                 stats.settings.update(trial.settings.labels())
+                stats.watch(outcome.watched)
                 if result.verdict.is_failure:
                     yield seed, result
                 else:

@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, fields
 
@@ -23,10 +23,22 @@ class Stats:
     elements: Counter[str] = field(default_factory=Counter)
     ops: Counter[str] = field(default_factory=Counter)  # programs that have each opcode
     settings: Counter[str] = field(default_factory=Counter)  # checks by "name=value"
+    watched: Counter[str] = field(default_factory=Counter)  # checks by what the target watched for
+    happened: Counter[str] = field(default_factory=Counter)  # and those in which it happened
 
     @property
     def cpu_seconds(self) -> float:
         return self.own_seconds + self.target_seconds + self.triage_seconds
+
+    def watch(self, events: Sequence[tuple[str, bool]]) -> None:
+        self.watched.update(event for event, _ in events)
+        self.happened.update(event for event, happened in events if happened)
+
+    def describe_watched(self) -> list[str]:
+        return [
+            f"{event} in {self.happened[event]:,} of {total:,} checks ({self.happened[event] / total:.1%})."
+            for event, total in self.watched.items()
+        ]
 
     def add(self, other: "Stats") -> None:
         for each in fields(self):

@@ -117,6 +117,8 @@ def run(
             )
         if hunt.unrepeated:
             print(f"{hunt.unrepeated} failures did not repeat; `fuzz list --unrepeated` lists them.")
+        for line in stats.describe_watched():
+            print(line)
         if baseline:
             print(f"{stats.hidden} failures are hidden, since the baseline fails too.")
         if hunt.unfinished:

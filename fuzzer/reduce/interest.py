@@ -25,11 +25,6 @@ _STEPS = 2000  # beyond those that the original takes
 _EXPOSED = 400  # the most values that are made results at once
 
 
-def _keeps_pins(settings: Settings, pins: Values) -> bool:
-    held = ((value, getattr(settings, name)) for name, value in pins.items())
-    return all(set(pin) <= set(value) if isinstance(pin, tuple) else pin == value for pin, value in held)
-
-
 class SameFailure(Interestingness):
     def __init__(
         self,
@@ -95,4 +90,4 @@ class SameFailure(Interestingness):
                 yield partial(e.with_root, worked[result.mismatch.output])
 
     def simpler_settings(self, settings: Settings) -> Iterator[Settings]:
-        return (simpler for simpler in settings.simpler() if _keeps_pins(simpler, self._pins))
+        return (simpler for simpler in settings.simpler() if simpler.keeps(self._pins))

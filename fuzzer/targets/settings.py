@@ -65,6 +65,11 @@ class Settings:
     def pinned(self, pins: Values) -> Self:
         return self.updated(pins)
 
+    def keeps(self, pins: Values) -> bool:
+        """Whether they are as the pins ask. A pinned list may have more items."""
+        held = ((value, getattr(self, name)) for name, value in pins.items())
+        return all(set(pin) <= set(value) if isinstance(pin, tuple) else pin == value for pin, value in held)
+
     def unusual(self) -> dict[str, Any]:
         own = vars(self)
         return {name: own[name] for name, default in self.defaults().items() if own[name] != default}

@@ -44,6 +44,8 @@ class Outcome:
     log: str = ""
     other_replicas: Sequence[Sequence[Array]] = ()  # the results on other devices, where those differ
     remarks: tuple[str, ...] = ()  # sentences on how the program was run
+    # What the target watched for, such as "licm changed the IR", and whether it happened. Hunts count these.
+    watched: tuple[tuple[str, bool], ...] = ()
 
 
 def died(reply: Reply) -> Outcome:
