@@ -6,7 +6,7 @@ from pathlib import Path
 from fastapi import FastAPI
 from fastapi.staticfiles import StaticFiles
 
-from api import errors, pages, rest
+from api import errors, pages, rest, sign_in
 from api.guard import Guard, RateLimit
 from fuzzer import VERSION
 from fuzzer.campaign.listening import token_from_environment
@@ -25,7 +25,7 @@ def create_app(store: Store, token: str = "", uploads_per_minute: int = UPLOADS_
         exception_handlers=errors.HANDLERS,
     )
     app.state.store, app.state.token, app.state.uploads = store, token, RateLimit(uploads_per_minute)
-    for router in (rest.router, rest.operations, pages.router):
+    for router in (rest.router, rest.operations, pages.router, sign_in.router):
         app.include_router(router)
     app.mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))
     app.add_middleware(Guard, token=token)

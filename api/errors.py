@@ -14,11 +14,15 @@ from compiler.errors import LimitError, UserError
 from fuzzer.store.database import ConflictError, NotFoundError, UnavailableError
 from fuzzer.store.jobs import BusyError
 
-_STATUSES = {NotFoundError: 404, ConflictError: 409, LimitError: 413, BusyError: 429, UnavailableError: 503}
+_STATUSES = {NotFoundError: 404, ConflictError: 409, LimitError: 413, BusyError: 429}
 
 
-def status_of(error: UserError) -> int:
-    return _STATUSES.get(type(error), 422)
+def explain(error: UserError) -> tuple[int, str]:
+    """The status and the message of the answer."""
+    if isinstance(error, UnavailableError):  # the driver's own words are for the operator alone
+        logging.getLogger("hlofuzz").error("a request failed", extra={"problem": str(error)})
+        return 503, "the database is unavailable; try again soon"
+    return _STATUSES.get(type(error), 422), str(error)
 
 
 def refusal(request: Request, status: int, detail: str, headers: Mapping[str, str] | None = None) -> Response:
@@ -31,13 +35,6 @@ def refusal(request: Request, status: int, detail: str, headers: Mapping[str, st
     return response
 
 
-def _user_error(request: Request, error: UserError) -> Response:
-    if isinstance(error, UnavailableError):  # where the database is, is for the operator alone
-        logging.getLogger("hlofuzz").error("a request failed", extra={"problem": str(error)})
-        return refusal(request, 503, "the database is unavailable; try again soon")
-    return refusal(request, status_of(error), str(error))
-
-
 def _invalid(request: Request, error: RequestValidationError) -> Response:
     problems = (
         f"{'.'.join(map(str, each['loc'][1:] or each['loc']))}: {each['msg']}" for each in error.errors()
@@ -46,7 +43,7 @@ def _invalid(request: Request, error: RequestValidationError) -> Response:
 
 
 HANDLERS: dict[Any, Any] = {
-    UserError: _user_error,
+    UserError: lambda request, error: refusal(request, *explain(error)),
     RequestValidationError: _invalid,
     HTTPException: lambda request, error: refusal(request, error.status_code, error.detail, error.headers),
 }

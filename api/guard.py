@@ -1,36 +1,39 @@
 """What every request passes before it reaches a route."""
 
-import hmac
 import threading
 import time
 from collections import deque
-from urllib.parse import quote
 
 from fastapi import HTTPException, Request, Response
-from fastapi.responses import RedirectResponse
 from starlette.datastructures import MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from api.attachments import UPLOAD_PATHS
 from api.errors import refusal
-from fuzzer.campaign.listening import bears, is_same_secret, names_loopback
+from api.sign_in import is_signed_in, to_sign_in
+from fuzzer.campaign.listening import bears, names_loopback
 from fuzzer.campaign.uploads import UPLOAD_BYTES
 from fuzzer.store.jobs import BusyError
 
-COOKIE = "hlofuzz"
-_TOO_LARGE = f"a request may be at most {UPLOAD_BYTES >> 20} MiB; use `fuzz reduce` for a larger case"
+_FORM_BYTES = 1 << 20  # of any request but an upload
 _HEADERS = {
     "Content-Security-Policy": (
         "default-src 'self'; frame-ancestors 'none'; form-action 'self'; base-uri 'none'"
     ),
+    "Cache-Control": "private, no-cache",
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "same-origin",
     "Cross-Origin-Resource-Policy": "same-origin",
 }
 
 
-def cookie_for(token: str) -> str:
-    """Cookies go to every port of a host, so the token itself stays out of them."""
-    return hmac.new(token.encode(), b"browser", "sha256").hexdigest()
+def _most_bytes(scope: Scope) -> int:
+    return UPLOAD_BYTES if scope["path"] in UPLOAD_PATHS else _FORM_BYTES
+
+
+def _too_large(scope: Scope) -> str:
+    advice = "; use `fuzz check` for a larger case" if scope["path"] in UPLOAD_PATHS else ""
+    return f"this request may be at most {_most_bytes(scope) >> 20} MiB{advice}"
 
 
 class RateLimit:
@@ -59,9 +62,7 @@ class Guard:
         self._app, self._token = app, token
 
     def _is_known(self, request: Request) -> bool:
-        return bears(request.headers.get("authorization", ""), self._token) or is_same_secret(
-            request.cookies.get(COOKIE, ""), cookie_for(self._token)
-        )
+        return bears(request.headers.get("authorization", ""), self._token) or is_signed_in(request)
 
     def _objection(self, request: Request) -> Response | None:
         path, length = request.scope["path"], request.headers.get("content-length", "")
@@ -71,13 +72,13 @@ class Guard:
             )
         if request.method not in ("GET", "HEAD") and _is_from_another_site(request):
             return refusal(request, 403, "another site may not make changes here")
-        is_public = path in ("/healthz", "/login") or path.startswith("/static/")
+        is_public = path in ("/healthz", "/login", "/logout") or path.startswith("/static/")
         if self._token and not is_public and not self._is_known(request):
             if "text/html" in request.headers.get("accept", ""):
-                return RedirectResponse(f"/login?then={quote(path if request.method == 'GET' else '/')}", 303)
+                return to_sign_in(request)
             return refusal(request, 401, "send `Authorization: Bearer TOKEN`", {"WWW-Authenticate": "Bearer"})
-        if length.isdecimal() and (len(length) > 12 or int(length) > UPLOAD_BYTES):
-            return refusal(request, 413, _TOO_LARGE)
+        if length.isdecimal() and (len(length) > 12 or int(length) > _most_bytes(request.scope)):
+            return refusal(request, 413, _too_large(request.scope))
         return None
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -90,8 +91,8 @@ class Guard:
             nonlocal received
             message = await receive()
             received += len(message.get("body", b""))
-            if received > UPLOAD_BYTES:
-                raise HTTPException(413, _TOO_LARGE)
+            if received > _most_bytes(scope):
+                raise HTTPException(413, _too_large(scope))
             return message
 
         async def with_headers(message: Message) -> None:

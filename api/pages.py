@@ -1,88 +1,122 @@
-"""The pages. Each form posts to a route that makes one change and redirects."""
+"""The pages. Each form posts to a route that makes its change and redirects."""
 
-import re
-from dataclasses import replace
-from typing import Annotated
+import shlex
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Annotated, Any
 
-from fastapi import APIRouter, Form, Request, Response, UploadFile
-from fastapi.responses import RedirectResponse
+from fastapi import APIRouter, Depends, Form, Request, Response, UploadFile
 
-from api.errors import status_of
-from api.guard import COOKIE, cookie_for
+from api.attachments import LargeFormRoute, attached, pasted
+from api.errors import explain
 from api.parameters import TheSearch, TheStore
-from api.rendering import render
+from api.rendering import redirect, render
 from compiler.errors import UserError
+from compiler.hlo.pasted import SeveralModulesError
 from fuzzer.campaign import uploads
-from fuzzer.campaign.listening import is_same_secret
-from fuzzer.store.database import UnavailableError
-from fuzzer.store.findings import Search
+from fuzzer.store.database import ConflictError, UnavailableError
 from fuzzer.store.models import Kind, Status
-from fuzzer.targets.blame import OWN_COMPILER
-from fuzzer.targets.registry import KINDS
+from fuzzer.store.search import Search
+from fuzzer.store.store import Store
+from fuzzer.store.uploads import outcome_of, sent_of
 
-router = APIRouter(include_in_schema=False)
+router = APIRouter(include_in_schema=False, route_class=LargeFormRoute)
 Text = Annotated[str, Form()]
-_COOKIE_SECONDS = 30 * 86400
 
 
-def _to(path: str) -> Response:
-    return RedirectResponse(path, 303)
+def _service(store: Store) -> dict[str, Any]:
+    """Who is at work on the database, and how to start someone."""
+    live = store.live_campaigns()
+    return {
+        "hunting": [campaign for campaign in live if campaign.targets],
+        "has_workers": any(campaign.workers and campaign.command != "run" for campaign in live),
+        "daemon_command": f"fuzz daemon --db {shlex.quote(store.address)}",
+    }
 
 
 @router.get("/")
 def dashboard(request: Request, store: TheStore) -> Response:
     latest, _ = store.search(Search(status=[Status.NEW], sort="-id", limit=8))
-    return render(request, "dashboard.html", o=store.overview(), latest=latest, campaigns=store.campaigns(8))
+    shown = {"o": store.overview(), "latest": latest, "campaigns": store.campaigns(8)}
+    return render(request, "dashboard.html", service=_service(store), **shown)
 
 
 @router.get("/findings")
 def findings(request: Request, store: TheStore, search: TheSearch) -> Response:
     search = search if "sort" in request.query_params else replace(search, sort="-id")
     rows, after = store.search(search)
-    components = [*dict.fromkeys(kind.component for kind in KINDS.values()), OWN_COMPILER]
-    return render(request, "findings.html", rows=rows, after=after, search=search, components=components)
+    count = store.count(search) if after or search.after else len(rows)
+    shown = {"rows": rows, "after": after, "count": count, "search": search, "facets": store.facets()}
+    return render(request, "findings.html", service=_service(store), **shown)
 
 
 @router.get("/findings/{number}")
-def finding(request: Request, store: TheStore, number: int) -> Response:
-    return render(request, "finding.html", **vars(store.dossier(number)))
+def finding(request: Request, store: TheStore, number: int, did: str = "") -> Response:
+    shown = {**vars(store.dossier(number)), "likely": store.likely_duplicates(number), "did": did}
+    return render(request, "finding.html", service=_service(store), **shown)
+
+
+@router.get("/findings/{number}/preview")
+def preview(request: Request, store: TheStore, number: int) -> Response:
+    """A fragment, for the merge field."""
+    return render(request, "preview.html", f=store.finding(number))
+
+
+@dataclass(frozen=True)
+class _Edits:
+    """The triage form. Each of its buttons saves all of it."""
+
+    status: Annotated[Status | None, Form()] = None
+    shown_status: Text = ""
+    upstream: Text = ""
+    shown_upstream: Text = ""
+    note: Text = ""
+    into: Annotated[int | None, Form()] = None
+
+    def save(self, store: Store, number: int) -> None:
+        # Only what was edited, so that a page left open does not undo what others have done since.
+        status = None if self.status == self.shown_status else self.status
+        link = None if self.upstream == self.shown_upstream else self.upstream.strip()
+        store.amend(number, status, link, self.note.replace("\r\n", "\n"), self.into)
+
+
+Edits = Annotated[_Edits, Depends()]
 
 
 @router.post("/findings/{number}")
-def amend(
-    store: TheStore,
-    number: int,
-    status: Annotated[Status, Form()],
-    shown_status: Text = "",
-    upstream: Text = "",
-    shown_upstream: Text = "",
-    note: Text = "",
-) -> Response:
-    # Only what was edited, so that a page left open does not undo what others have done since.
-    link = None if upstream == shown_upstream else upstream.strip()
-    store.amend(number, None if status == shown_status else status, link, note.replace("\r\n", "\n"))
-    return _to(f"/findings/{number}")
+def amend(store: TheStore, number: int, edits: Edits) -> Response:
+    edits.save(store, number)
+    return redirect(f"/findings/{number}?did={'save' if edits.into is None else 'merge'}")
 
 
 @router.post("/findings/{number}/merge")
-def merge(store: TheStore, number: int, into: Annotated[int, Form()]) -> Response:
-    store.merge(number, into)
-    return _to(f"/findings/{number}")
+def merge(
+    store: TheStore, number: int, edits: Edits, suggested: Annotated[int | None, Form()] = None
+) -> Response:
+    if (into := suggested or edits.into) is None:
+        raise UserError("give the number of the finding to merge this one into")
+    return amend(store, number, replace(edits, into=into))
 
 
 @router.post("/findings/{number}/unmerge")
-def unmerge(store: TheStore, number: int) -> Response:
-    store.unmerge(number)
-    return _to(f"/findings/{number}")
+def unmerge(store: TheStore, number: int, edits: Edits) -> Response:
+    edits.save(store, number)
+    with suppress(ConflictError):  # it is unmerged already, as after a double click
+        store.unmerge(number)
+    return redirect(f"/findings/{number}?did=unmerge")
 
 
 @router.post("/findings/{number}/retest")
-def retest(store: TheStore, number: int) -> Response:
-    return _to(f"/jobs/{store.queue_retest(number).id}")
+def retest(store: TheStore, number: int, edits: Edits) -> Response:
+    edits.save(store, number)
+    store.queue_retest(number)
+    return redirect(f"/findings/{number}?did=retest")
 
 
-def _paste_page(request: Request, store: TheStore, status: int = 200, **typed: str) -> Response:
-    jobs, targets = store.jobs(Kind.UPLOAD, limit=10), uploads.offered_targets(store)
+def _paste_page(request: Request, store: Store, status: int = 200, **typed: Any) -> Response:
+    jobs, targets = [], [typed["target"]] if typed.get("target") else []
+    with suppress(UnavailableError):  # what was typed must come back even so
+        jobs, targets = store.jobs(Kind.UPLOAD, limit=10), uploads.offered_targets(store)
     return render(request, "paste.html", status, jobs=jobs, targets=targets, typed=typed)
 
 
@@ -93,35 +127,33 @@ def paste(request: Request, store: TheStore) -> Response:
 
 @router.post("/paste")
 def upload(
-    request: Request, store: TheStore, case: Text = "", target: Text = "", inputs: UploadFile | None = None
+    request: Request,
+    store: TheStore,
+    case: Text = "",
+    target: Text = "",
+    module: Annotated[int | None, Form()] = None,
+    program: UploadFile | None = None,
+    inputs: UploadFile | None = None,
+    lost_inputs: Text = "",  # the name of a file that came with a refused try; only without page.js
 ) -> Response:
+    file, npz = attached(program), attached(inputs)
     try:
+        if bool(file) == bool(case.strip()):
+            raise UserError("paste a program or choose a file, but not both")
+        if lost_inputs and not npz:
+            raise UserError(f"attach {lost_inputs} again, or untick it to go without")
         request.app.state.uploads.take()
-        job = uploads.accept(
-            store, case.encode(errors="replace"), target, inputs.file.read() if inputs else None
-        )
-    except UnavailableError:
-        raise
+        job = uploads.accept(store, file or pasted(case), target, npz, module, once=True)
     except UserError as error:
-        return _paste_page(request, store, status_of(error), case=case, target=target, problem=str(error))
-    return _to(f"/jobs/{job.id}")
+        status, problem = explain(error)
+        modules = error.labels if isinstance(error, SeveralModulesError) else ()
+        typed = {"case": case, "target": target, "lost_inputs": npz.name if npz else lost_inputs}
+        return _paste_page(request, store, status, problem=problem, modules=modules, **typed)
+    return redirect(f"/jobs/{job.id}")
 
 
 @router.get("/jobs/{number}")
 def job(request: Request, store: TheStore, number: int) -> Response:
-    return render(request, "job.html", job=store.job(number))
-
-
-@router.get("/login")
-def login_page(request: Request, then: str = "/") -> Response:
-    return render(request, "login.html", then=then, wrong=False) if request.app.state.token else _to("/")
-
-
-@router.post("/login")
-def login(request: Request, token: Text = "", then: Text = "/") -> Response:
-    if not is_same_secret(token.strip(), request.app.state.token):
-        return render(request, "login.html", 401, then=then, wrong=True)
-    response = _to(then if re.fullmatch(r"(/[a-z0-9]+)+", then) else "/")
-    secure = request.url.scheme == "https"
-    response.set_cookie(COOKIE, cookie_for(token.strip()), _COOKIE_SECONDS, httponly=True, secure=secure)
-    return response
+    job = store.job(number)
+    shown = {"job": job, "sent": sent_of(job), "outcome": outcome_of(job)}
+    return render(request, "job.html", service=_service(store), **shown)

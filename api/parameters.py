@@ -5,8 +5,8 @@ from urllib.parse import urlencode
 
 from fastapi import Depends, Query, Request
 
-from fuzzer.store.findings import Search, Sort
 from fuzzer.store.models import Status
+from fuzzer.store.search import AFTER, Search, Sort
 from fuzzer.store.store import Store
 
 TEXT = r"^[^\x00]*$"  # PostgreSQL's text cannot hold a NUL
@@ -21,18 +21,21 @@ async def _store(request: Request) -> Store:
 
 async def _search(
     q: Annotated[
-        str, Query(max_length=200, pattern=TEXT, description="Words that must all occur. Notes count.")
+        str, Query(max_length=200, pattern=TEXT, description="Words that must all occur. #4 is finding 4.")
     ] = "",
     status: Annotated[list[Status | Literal["open", ""]], Query(max_length=16)] = [],  # noqa: B006
     verdict: Word = "",
     component: Word = "",
     pass_name: Annotated[str, Query(alias="pass", max_length=200, pattern=TEXT)] = "",
     target: Word = "",
+    arch: Word = "",
+    known: Annotated[Literal["true", "false", ""], Query(description="In the catalogue of known bugs.")] = "",
     sort: Sort = "id",
-    after: Annotated[str, Query(pattern=r"^([0-9]{1,17}-[0-9]{1,9})?$", description="Set by `next`.")] = "",
+    after: Annotated[str, Query(pattern=rf"^({AFTER})?$", description="Set by `next`.")] = "",
     limit: Limit = 100,
 ) -> Search:
-    return Search(q, status, verdict, component, pass_name, target, sort, after, limit)
+    is_known = known == "true" if known else None
+    return Search(q, status, verdict, component, pass_name, target, arch, is_known, sort, after, limit)
 
 
 def link_with(request: Request, **changes: str) -> str:

@@ -5,14 +5,19 @@ from typing import Any
 
 import jinja2
 from fastapi import Request
-from fastapi.responses import HTMLResponse
+from fastapi.responses import HTMLResponse, RedirectResponse
 
 from api import graph, markup
 from api.parameters import link_with
 from compiler.hlo.ops import OPS, Family
+from fuzzer.campaign.uploads import UPLOAD_BYTES
 from fuzzer.store.models import Status, now
+from fuzzer.targets.registry import DEFAULT_TARGET
 from fuzzer.targets.settings import describe
+from fuzzer.triage.catalogue import catalogue
 from fuzzer.triage.report import title
+
+_SILENT_SECONDS = 20
 
 
 def _ago(instant: datetime) -> str:
@@ -39,14 +44,23 @@ _TEMPLATES.filters.update(
     hlo=markup.hlo,
     headline=title,
 )
+# A live campaign writes its heartbeat every few seconds.
+_TEMPLATES.tests.update(overdue=lambda heartbeat: (now() - heartbeat).total_seconds() > _SILENT_SECONDS)
 _TEMPLATES.globals.update(
+    catalogue=catalogue,
+    default_target=DEFAULT_TARGET,
     diff=markup.diff,
+    upload_bytes=UPLOAD_BYTES,
     link_with=link_with,
     statuses=list(Status),
     opcodes=sorted(name for name, op in OPS.items() if op.family is not Family.OPAQUE),
 )
 
 
-def render(request: Request, template: str, status: int = 200, **context: Any) -> HTMLResponse:
+def render(request: Request, template: str, status: int = 200, /, **context: Any) -> HTMLResponse:
     page = _TEMPLATES.get_template(template).render(request=request, status=status, **context)
     return HTMLResponse(page.encode(errors="replace"), status)
+
+
+def redirect(link: str) -> RedirectResponse:
+    return RedirectResponse(link, 303)

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, File, Form, Request, Response, UploadFile
 
 from api import schemas as s
+from api.attachments import LargeFormRoute, attached, pasted
 from api.parameters import Limit, TheSearch, TheStore, link_with
 from fuzzer.campaign import monitoring, uploads
 from fuzzer.store.models import Kind, State
@@ -13,7 +14,7 @@ from fuzzer.triage.study import zipped
 
 _PROBLEMS: dict[int | str, dict[str, Any]] = {"4XX": {"model": s.Problem}, 503: {"model": s.Problem}}
 _TEXT, _BINARY = "text/plain", "application/octet-stream"
-router = APIRouter(prefix="/api/v1", responses=_PROBLEMS)
+router = APIRouter(prefix="/api/v1", responses=_PROBLEMS, route_class=LargeFormRoute)
 operations = APIRouter(responses=_PROBLEMS, tags=["operations"])
 
 
@@ -24,7 +25,8 @@ def _gives(*types: str) -> dict[str, Any]:
 def _file(name: str, data: bytes | str) -> Response:
     """`name` is one of ours."""
     is_binary = name.endswith((".zip", ".npz", ".pb", ".bin"))
-    disposition = f'{"attachment" if is_binary else "inline"}; filename="{name}"'
+    is_script = isinstance(data, bytes) and data.startswith(b"#!")
+    disposition = f'{"attachment" if is_binary or is_script else "inline"}; filename="{name}"'
     return Response(data, 200, {"Content-Disposition": disposition}, _BINARY if is_binary else _TEXT)
 
 
@@ -132,7 +134,7 @@ def upload_case(
     store: TheStore,
     case: Annotated[
         UploadFile | str,
-        File(description="A case, HLO, StableHLO, or a zip of XLA's dumps."),
+        File(description="A case, HLO, StableHLO as text or bytecode, a jax.export, or a zip of dumps."),
     ],
     target: Annotated[str, Form(description="One of /targets. By default the case's own, or llvm.")] = "",
     inputs: Annotated[UploadFile | None, File(description="An .npz file with arg0, arg1 and so on.")] = None,
@@ -140,8 +142,8 @@ def upload_case(
 ) -> Any:
     """Check a case, and if it fails, reduce it and file it under a finding."""
     request.app.state.uploads.take()
-    data = case.encode(errors="replace") if isinstance(case, str) else case.file.read()
-    job = uploads.accept(store, data, target, inputs.file.read() if inputs else None, module)
+    program = pasted(case) if isinstance(case, str) else attached(case) or pasted("")
+    job = uploads.accept(store, program, target, attached(inputs), module)
     response.headers["Location"] = f"{router.prefix}/jobs/{job.id}"
     return job
 
@@ -154,9 +156,9 @@ def list_jobs(
     return {"items": store.jobs(kind, state, limit)}
 
 
-@router.get("/jobs/{id}", response_model=s.Job)
-def get_job(store: TheStore, id: int) -> Any:
-    return store.job(id)
+@router.get("/jobs/{id}")
+def get_job(store: TheStore, id: int) -> s.JobDetail:
+    return s.JobDetail.of(store.job(id))
 
 
 @router.get("/jobs/{id}/case.hlo", **_gives(_TEXT))

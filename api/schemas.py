@@ -7,10 +7,12 @@ from pydantic import AliasChoices, BaseModel, ConfigDict, Field
 
 from api.parameters import TEXT
 from fuzzer.store.findings import Dossier
-from fuzzer.store.models import Kind, State, Status
+from fuzzer.store.models import Kind, State, Status, StoredJob
 from fuzzer.store.statuses import LINK, NOTE_CHARACTERS
+from fuzzer.store.uploads import Sent, outcome_of, sent_of
 from fuzzer.targets.grid import Grid
 from fuzzer.targets.result import Verdict
+from fuzzer.triage.examine import Outcome
 from fuzzer.triage.study import Study
 
 T = TypeVar("T")
@@ -36,6 +38,8 @@ class Page(_Out, Generic[T]):
 
 class Finding(_Out):
     id: int
+    title: str
+    known: str | None = Field(description="Its name in the catalogue of known bugs.")
     verdict: Verdict
     component: str
     pass_name: str = Field(validation_alias=AliasChoices("pass_name", "pass"), serialization_alias="pass")
@@ -44,6 +48,7 @@ class Finding(_Out):
     status: Status
     target: str
     version: str
+    arch: str = Field(description="Empty if its settings name none.")
     essentials: str = Field(description="The ops that its case could not do without.")
     first_seen: datetime
     last_seen: datetime
@@ -53,7 +58,9 @@ class Finding(_Out):
 
 class Event(_Out):
     at: datetime
-    kind: str = Field(description="found, status, note, upstream, merged, unmerged, absorbed or released")
+    kind: str = Field(
+        description="found, status, note, upstream, retest, merged, unmerged, absorbed or released"
+    )
     old: str
     new: str
     text: str
@@ -88,6 +95,7 @@ class FindingDetail(Finding):
     history: list[Event]
     merged: list[int]
     artifacts: list[str]
+    reproducers: list[str] = Field(description="The artifacts that are scripts to run.")
 
     @staticmethod
     def of(dossier: Dossier) -> "FindingDetail":
@@ -97,6 +105,7 @@ class FindingDetail(Finding):
                 **dict(Finding.model_validate(dossier.finding)),
                 **{name: getattr(d, name) for name in ("settings", "symptom", "repeats", "grid")},
                 **{name: getattr(dossier, name) for name in ("study", "history", "merged", "artifacts")},
+                "reproducers": dossier.reproducers,
                 "case": d.case.text,
                 "evidence": d.culprit.evidence,
                 "versions": dossier.trials,
@@ -127,6 +136,16 @@ class Job(_Out):
     verdict: Verdict | None
     detail: str
     finding_id: int | None
+    progress: str = Field(description="The step that its worker reported last.")
+
+
+class JobDetail(Job):
+    sent: Sent | None = Field(description="For an upload.")
+    outcome: Outcome | None = Field(description="For an upload that is done.")
+
+    @staticmethod
+    def of(job: StoredJob) -> "JobDetail":
+        return JobDetail(**dict(Job.model_validate(job)), sent=sent_of(job), outcome=outcome_of(job))
 
 
 class Queued(_Out):

@@ -20,7 +20,7 @@ from fuzzer.store.filing import show_by
 from fuzzer.store.models import Event, Finding, Hit, Report, Status, now
 from fuzzer.store.store import Store
 from fuzzer.targets.diagnosis import Diagnosis
-from fuzzer.triage.tasks import Upload, examine
+from fuzzer.triage.examine import Upload, examine
 
 FINDINGS, HITS_EACH = 10_000, 50
 TARGET, EXAMPLE_TARGET = "planted:sign-extend+abort", "planted:d74185"

@@ -11,12 +11,12 @@ from uuid import uuid4
 from distributed import Client
 
 from compiler.errors import UserError
-from fuzzer.campaign.process import ProcessPerThread, WorkerError
+from fuzzer.campaign.process import ProcessPool, WorkerError
 from fuzzer.campaign.workers import TASK_SECONDS, T, Task, Workers
 
 _CONNECT_SECONDS, _COUNT_SECONDS = 5, 2
 _log = logging.getLogger("hlofuzz")
-_processes = ProcessPerThread()
+_processes = ProcessPool()
 
 
 def _on_worker(*call: Any) -> Any:

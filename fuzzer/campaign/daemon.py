@@ -24,6 +24,7 @@ from fuzzer.store.store import Store
 from fuzzer.targets.registry import close_targets, installed_specs
 from fuzzer.triage.retest import build_on_disk
 
+SPARE_WORKERS = 2
 _BACKLOG = 32
 _IDLE_SECONDS, _RETRY_SECONDS, _PROGRESS_SECONDS, _STALLED_SECONDS = 0.25, 1, 60, 120
 _log = logging.getLogger("hlofuzz")
@@ -140,7 +141,7 @@ def working_through_jobs(store: Store, jobs: int) -> Iterator[None]:
         return
     job_filter = JobFilter([Kind.UPLOAD, Kind.RETEST, Kind.STUDY], (), [*installed_specs(), "planted:"])
     daemon = Daemon(Hunt([], 0), Role("serve", job_filter, "serve", patient=True))
-    with closing(LocalWorkers(jobs)) as workers:
+    with closing(LocalWorkers(jobs, SPARE_WORKERS)) as workers:
         thread = Thread(target=daemon.run, args=[daemon.enrol(store, workers)], name="jobs")
         thread.start()
         try:

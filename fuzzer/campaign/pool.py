@@ -6,9 +6,9 @@ from compiler.errors import UserError
 from fuzzer.campaign.workers import LocalWorkers, Workers, usable_cores
 
 
-def open_workers(jobs: int | None, scheduler: str | None = None) -> Workers:
+def open_workers(jobs: int | None, scheduler: str | None = None, spare: int = 0) -> Workers:
     if scheduler is None:
-        return LocalWorkers(jobs or usable_cores())
+        return LocalWorkers(jobs or usable_cores(), spare)
     # Given less, Dask hangs or starts a cluster of its own.
     if not re.fullmatch(r"(?:[a-z]+://)?(?:[\w.-]+|\[[0-9a-fA-F:]+\]):[0-9]{1,5}", scheduler):
         raise UserError(f"{scheduler!r} is not a scheduler's address; write it as tcp://HOST:PORT")

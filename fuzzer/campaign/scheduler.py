@@ -19,7 +19,7 @@ from typing import Any
 import psutil
 
 from compiler.errors import UserError
-from fuzzer.campaign import work
+from fuzzer.campaign import uploads, work
 from fuzzer.campaign.corpus import pieces_for
 from fuzzer.campaign.hunt import Hunt
 from fuzzer.campaign.plan import Batch, program_seed
@@ -29,14 +29,15 @@ from fuzzer.campaign.workers import Workers
 from fuzzer.check.stats import Stats
 from fuzzer.store.database import UnavailableError
 from fuzzer.store.filing import Filed
-from fuzzer.store.jobs import ATTEMPTS, JobFilter, failure_of, upload_of
+from fuzzer.store.jobs import ATTEMPTS, JobFilter, failure_of
 from fuzzer.store.models import Kind, StoredJob
 from fuzzer.store.store import Store, diagnosis_of
 from fuzzer.targets.result import Verdict
+from fuzzer.triage.examine import Upload
 from fuzzer.triage.failure import BatchDone
 from fuzzer.triage.retest import FindingTask, retest
 from fuzzer.triage.study import study
-from fuzzer.triage.tasks import REDUCTION_SECONDS, TriageDone, TriageTask, Upload, examine, triage
+from fuzzer.triage.tasks import REDUCTION_SECONDS, TriageDone, TriageTask, triage
 
 BATCH = 32
 # Up to this share of the CPU, even a failure that a known finding explains is reduced, in case it is
@@ -46,9 +47,10 @@ TRIAGE_SHARE = 0.1
 BATCH_GRACE, LAST_GRACE = 2, 7
 _HANG_SECONDS = 25  # the least time in which a hang can be confirmed
 _SLOW_SECONDS = 3  # a task that takes longer is named in the progress
-_UPLOAD_SECONDS = 600
+_AWAITED = (Kind.UPLOAD, Kind.RETEST)  # someone is watching a page for these
+_LONG_SECONDS = 5  # after which a task no longer keeps those waiting, while there is a spare worker
 _STUDY_WEIGHT = 0.02  # studies can wait: only a server shows them, and it does them too
-_BEAT_SECONDS, _TICK_SECONDS, _LONGEST_PAUSE = 5, 0.25, 30
+_BEAT_SECONDS, _ATTEND_SECONDS, _TICK_SECONDS, _LONGEST_PAUSE = 5, 1, 0.25, 30
 _HUNT = "hunt"
 _log = logging.getLogger("hlofuzz")
 
@@ -81,6 +83,7 @@ class _Running:
     job: int | None = None
     config: int | None = None
     title: str = "a batch of programs"
+    progress: str = ""  # as it is stored
     started: float = field(default_factory=time.monotonic)
 
 
@@ -92,7 +95,7 @@ class Scheduler:
         self._cpu_at_start = _cpu_seconds_of_workers() if hunt.cpu_seconds < math.inf else 0
         self._queues, self._configs = Shares[str]({Kind.STUDY: _STUDY_WEIGHT}), Shares(dict(role.shares))
         self._running: dict[Future[Any], _Running] = {}
-        self._beaten = self._paused_until = -math.inf
+        self._beaten = self._attended = self._paused_until = -math.inf
         self._charged_until = time.monotonic()
         self._failures_in_a_row = 0
         self._enrol()
@@ -189,7 +192,8 @@ class Scheduler:
         if job.kind == Kind.REDUCE:
             return submit(triage, self._triage(job)), partial(self._save_reduction, job)
         if job.kind == Kind.UPLOAD:
-            future = submit(examine, Upload(job.spec, upload_of(job)), _UPLOAD_SECONDS)
+            upload = Upload(job.spec, store.uploaded_case(job), uploads.STEP_SECONDS)
+            future = submit(uploads.examine, upload, uploads.JOB_SECONDS)
             return future, lambda done: self._note(store.finish_upload(job.id, done))
         assert job.finding_id
         subject = FindingTask(job.spec, diagnosis_of(store.finding(job.finding_id)))
@@ -201,10 +205,16 @@ class Scheduler:
         """A task that is not stored, and is not tried again."""
         self._running[self.workers.submit(function, task)] = _Running("unstored", save, lambda *_: None)
 
-    def _start_one(self) -> bool:
+    def _has_spare_worker(self) -> bool:
+        short = sum(time.monotonic() - task.started < _LONG_SECONDS for task in self._running.values())
+        return short < self.workers.count <= len(self._running) < self.workers.count + self.workers.spare
+
+    def _start_one(self, on_spare: bool = False) -> bool:
         job_filter = replace(self.role.job_filter, hangs=self.seconds_left() + LAST_GRACE > _HANG_SECONDS)
+        if on_spare:
+            job_filter = replace(job_filter, kinds=[kind for kind in job_filter.kinds if kind in _AWAITED])
         waiting = self.store.waiting(self.campaign, job_filter)
-        may_hunt = waiting.get(Kind.REDUCE, 0) <= self.role.backlog and self._has_batch()
+        may_hunt = not on_spare and waiting.get(Kind.REDUCE, 0) <= self.role.backlog and self._has_batch()
         if not (waiting or may_hunt):
             return False
         queue = self._queues.choose([*waiting, *[_HUNT] * may_hunt])
@@ -217,6 +227,18 @@ class Scheduler:
                 future, task.save = self._submit(job)
                 self._running[future] = task
         return True
+
+    def _attend_to_users(self) -> None:
+        """Stores the progress of their jobs, and starts one that only long tasks are holding up."""
+        if time.monotonic() - self._attended < _ATTEND_SECONDS or self.hunt.interrupted:
+            return
+        self._attended = time.monotonic()
+        for future, task in self._running.items():
+            if task.job and (progress := self.workers.progress(future)) != task.progress:
+                self.store.note_progress(task.job, progress)
+                task.progress = progress
+        if self._has_spare_worker():
+            self._start_one(on_spare=True)
 
     def _charge(self) -> None:
         """As tasks run, not as they end, or one queue's long tasks would take every worker."""
@@ -251,6 +273,8 @@ class Scheduler:
         task.give_back(str(error).strip().rpartition("\n")[2], attempts)
         if not self.hunt.interrupted:
             _log.warning("a %s task failed: %s", task.queue, error, extra={"job": task.job})
+        if attempts == ATTEMPTS:  # the job was at fault, so the next need not wait
+            return
         self._failures_in_a_row += 1
         self._paused_until = time.monotonic() + min(
             2 ** min(self._failures_in_a_row, 20) / 20, _LONGEST_PAUSE
@@ -274,6 +298,7 @@ class Scheduler:
                 task.save(future.result())
                 self._failures_in_a_row = 0
             del self._running[future]
+        self._attend_to_users()
         return True
 
     def slow_tasks(self) -> str:

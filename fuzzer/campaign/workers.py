@@ -3,11 +3,12 @@
 import os
 import time
 from abc import ABC, abstractmethod
+from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import Any, TypeVar
 
-from fuzzer.campaign.process import ProcessPerThread
+from fuzzer.campaign.process import ProcessPool
 from fuzzer.triage.failure import StopSignal
 
 T = TypeVar("T")
@@ -23,6 +24,7 @@ class Workers(ABC):
     """A worker that dies takes only its own task with it, and is replaced."""
 
     born_after = 0.0
+    spare = 0  # how many more than `count` it can run, so that a long task does not hold up a short one
 
     @property
     @abstractmethod
@@ -30,6 +32,10 @@ class Workers(ABC):
 
     @abstractmethod
     def submit(self, function: Task[T], task: Any, seconds: float = TASK_SECONDS) -> Future[T]: ...
+
+    def progress(self, future: Future[Any]) -> str:
+        """What a task under way has said last, where that can be heard."""
+        return ""
 
     def renew(self) -> None:
         """Have every later task run in a process that starts after now."""
@@ -43,29 +49,34 @@ class Workers(ABC):
 
 
 class LocalWorkers(Workers):
-    def __init__(self, count: int) -> None:
-        self._count, self._processes, self._threads = count, ProcessPerThread(), ThreadPoolExecutor(count)
-        self._futures: list[Future[Any]] = []
+    def __init__(self, count: int, spare: int = 0) -> None:
+        self.spare = spare
+        self._count, self._pool, self._threads = count, ProcessPool(), ThreadPoolExecutor(count + spare)
+        self._said: dict[Future[Any], deque[str]] = {}  # by each task that may be under way
 
     @property
     def count(self) -> int:
         return self._count
 
     def submit(self, function: Task[T], task: Any, seconds: float = TASK_SECONDS) -> Future[T]:
-        future = self._threads.submit(self._processes.call, function, task, seconds, self.born_after)
-        self._futures = [future, *(other for other in self._futures if not other.done())]
+        said = deque([""], maxlen=1)
+        future = self._threads.submit(self._pool.call, function, task, seconds, self.born_after, said.append)
+        self._said = {future: said} | {other: last for other, last in self._said.items() if not other.done()}
         return future
 
+    def progress(self, future: Future[Any]) -> str:
+        return self._said[future][-1] if future in self._said else ""
+
     def stop(self) -> None:
-        for process in list(self._processes.by_thread.values()):
+        for process in self._pool.processes():
             process.ask_to_stop()
 
     def close(self) -> None:
         self._threads.shutdown(wait=False, cancel_futures=True)
         # A thread may be starting its process just now, so one round of kills might miss it.
-        while busy := [future for future in self._futures if not future.done()]:
-            for process in list(self._processes.by_thread.values()):
+        while busy := [future for future in self._said if not future.done()]:
+            for process in self._pool.processes():
                 process.kill()
             wait(busy, 0.05)
-        for process in self._processes.by_thread.values():
+        for process in self._pool.processes():
             process.close()

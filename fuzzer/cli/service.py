@@ -43,7 +43,7 @@ def daemon(
     """Hunt until stopped, and resume when started again."""
     from fuzzer.campaign import listening, monitoring
     from fuzzer.campaign.config import load_config
-    from fuzzer.campaign.daemon import Daemon, lasting_store
+    from fuzzer.campaign.daemon import SPARE_WORKERS, Daemon, lasting_store
     from fuzzer.campaign.pool import open_workers
     from fuzzer.campaign.webhook import announcing
 
@@ -73,7 +73,7 @@ def daemon(
             stack.enter_context(monitoring.monitored(listener, store, hunter.trouble))
         if chosen.webhook:
             stack.enter_context(announcing(store, chosen.webhook))
-        workers = stack.enter_context(closing(open_workers(chosen.jobs, chosen.scheduler)))
+        workers = stack.enter_context(closing(open_workers(chosen.jobs, chosen.scheduler, SPARE_WORKERS)))
         hunter.run(hunter.enrol(store, workers))
 
 

@@ -1,38 +1,22 @@
 """Who is working on this database, and how far each has come."""
 
-import os
-import socket
 from collections.abc import Collection, Sequence
-from contextlib import suppress
 
-import psutil
 from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
 from fuzzer.store.database import Database, existing
 from fuzzer.store.jobs import UNFINISHED, add_failure
+from fuzzer.store.liveness import is_gone, is_ours, live_campaigns, this_process
 from fuzzer.store.models import Campaign, State, StoredJob, now
 from fuzzer.store.statistics import add_stats
 from fuzzer.triage.failure import BatchDone
 
 
-def _process(pid: int) -> str:
-    """Names a live process by its id and its start in clock ticks since boot, which no other shares."""
-    with suppress(psutil.Error):
-        booted, process = psutil.boot_time(), psutil.Process(pid)
-        if process.status() != psutil.STATUS_ZOMBIE:
-            return f"{pid} {round((process.create_time() - booted) * os.sysconf('SC_CLK_TCK'))}"
-    return ""
-
-
-def _is_gone(campaign: Campaign) -> bool:
-    """On this host that is known at once. Elsewhere it takes a lease without a heartbeat."""
-    is_here, pid = campaign.host == socket.gethostname(), int(campaign.process.split()[0])
-    return not campaign.alive or (is_here and _process(pid) != campaign.process)
-
-
-def _is_ours(campaign: Campaign) -> bool:
-    return (campaign.host, campaign.process) == (socket.gethostname(), _process(os.getpid()))
+def _as_it_is(detached: Campaign) -> Campaign:
+    """A campaign that was killed could not say so, and no other may be there to notice."""
+    detached.running = detached.running and not is_gone(detached)
+    return detached
 
 
 def _retire(session: Session, campaign: Campaign) -> None:
@@ -42,7 +26,7 @@ def _retire(session: Session, campaign: Campaign) -> None:
 
 
 def _retire_the_gone(session: Session) -> None:
-    for campaign in filter(_is_gone, session.scalars(select(Campaign).filter_by(running=True)).all()):
+    for campaign in filter(is_gone, session.scalars(select(Campaign).filter_by(running=True)).all()):
         _retire(session, campaign)
 
 
@@ -56,7 +40,7 @@ class Campaigns(Database):
                 session.scalar(stopped.order_by(Campaign.heartbeat.desc()).limit(1)) if signature else None
             )
             campaign = campaign or Campaign(command=command, signature=signature, seed=str(seed))
-            campaign.host, campaign.process = socket.gethostname(), _process(os.getpid())
+            campaign.host, campaign.process = this_process()
             campaign.targets, campaign.running, campaign.heartbeat = list(targets), True, now()
             session.add(campaign)
         return campaign
@@ -65,7 +49,7 @@ class Campaigns(Database):
         """Keeps the `jobs` under way. False if another process has resumed the campaign."""
         with self.writing() as session:
             campaign = session.get_one(Campaign, number)
-            if not _is_ours(campaign):
+            if not is_ours(campaign):
                 return False
             campaign.heartbeat, campaign.workers, campaign.running = now(), workers, True
             # A claim can be committed though its answer never arrives.
@@ -76,7 +60,7 @@ class Campaigns(Database):
 
     def leave(self, number: int) -> None:
         with self.writing() as session:
-            if _is_ours(campaign := session.get_one(Campaign, number)):
+            if is_ours(campaign := session.get_one(Campaign, number)):
                 campaign.heartbeat = now()
                 _retire(session, campaign)
 
@@ -95,8 +79,14 @@ class Campaigns(Database):
     def campaigns(self, limit: int = 50) -> list[Campaign]:
         with self.reading() as session:
             query = select(Campaign).order_by(Campaign.running.desc(), Campaign.id.desc())
-            return list(session.scalars(query.limit(limit)))
+            rows = list(session.scalars(query.limit(limit)))
+        return [_as_it_is(row) for row in rows]
 
     def campaign(self, number: int) -> Campaign:
         with self.reading() as session:
-            return existing(session, Campaign, number)
+            row = existing(session, Campaign, number)
+        return _as_it_is(row)
+
+    def live_campaigns(self) -> list[Campaign]:
+        with self.reading() as session:
+            return live_campaigns(session)

@@ -90,6 +90,17 @@ class Database:
     def in_memory(self) -> bool:
         return isinstance(self.engine.pool, StaticPool)
 
+    @property
+    def address(self) -> str:
+        """For another command's --db, from any folder. Secrets are left out."""
+        url = self.engine.url
+        if self._is_sqlite:
+            is_path = url.database and not url.database.startswith("file:")
+            return f"sqlite:///{Path(url.database or '').absolute()}" if is_path else str(url)
+        secrets = [name for name in url.query if "password" in name]
+        url = url.difference_update_query(secrets).set(drivername="postgresql")
+        return url.render_as_string(hide_password=True)
+
     def close(self) -> None:
         self.engine.dispose()
 

@@ -8,22 +8,20 @@ from sqlalchemy import ColumnElement, delete, func, or_, select, true, update
 from sqlalchemy.orm import Session, undefer
 
 from compiler.errors import UserError
-from fuzzer.case.case import CaseFile
 from fuzzer.store.codec import decode, encode
-from fuzzer.store.database import Database, NotFoundError, existing
+from fuzzer.store.database import Database, existing
 from fuzzer.store.filing import Filed, file_failure
-from fuzzer.store.models import OPEN, Artifact, Finding, Kind, Report, State, Status, StoredJob
+from fuzzer.store.models import OPEN, Artifact, Finding, JobPart, Kind, Report, State, Status, StoredJob
 from fuzzer.store.statistics import add_stats
-from fuzzer.store.statuses import apply_retest, note_version
+from fuzzer.store.statuses import apply_retest, note_retest, note_version
 from fuzzer.targets.result import Verdict
 from fuzzer.targets.settings import with_tuples
 from fuzzer.triage.failure import Failure
 from fuzzer.triage.retest import Retested
 from fuzzer.triage.study import Studied
-from fuzzer.triage.tasks import Examined, TriageDone
+from fuzzer.triage.tasks import TriageDone
 
 ATTEMPTS = 3
-WAITING_UPLOADS = 100
 ENDED_KEPT = 1000  # of each kind and state
 UNFINISHED = StoredJob.state.in_((State.WAITING, State.RUNNING))
 
@@ -58,12 +56,9 @@ def failure_of(job: StoredJob) -> Failure:
     return replace(failure, config=replace(failure.config, pins=with_tuples(failure.config.pins)))
 
 
-def upload_of(job: StoredJob) -> CaseFile:
-    return decode(CaseFile, job.payload)
-
-
-def _end(session: Session, job: StoredJob, state: State, detail: str = "") -> None:
+def end(session: Session, job: StoredJob, state: State, detail: str = "") -> None:
     job.state, job.owner, job.detail = state, None, detail.replace("\0", "")
+    session.execute(delete(JobPart).filter_by(job_id=job.id))
     alike = (StoredJob.kind == job.kind) & (StoredJob.state == state) & (StoredJob.id != job.id)
     old = select(StoredJob.id).where(alike).order_by(StoredJob.id.desc()).offset(ENDED_KEPT - 1)
     session.execute(
@@ -78,7 +73,7 @@ def add_failure(session: Session, failure: Failure, campaign: int) -> None:
     session.add(job)
     if not failure.repeats.failed:
         session.flush()
-        _end(session, job, State.UNREPEATED)
+        end(session, job, State.UNREPEATED)
 
 
 def _queue_retests(session: Session, *conditions: ColumnElement[bool]) -> list[StoredJob]:
@@ -94,12 +89,8 @@ def _queue_retests(session: Session, *conditions: ColumnElement[bool]) -> list[S
 class Jobs(Database):
     def job(self, number: int) -> StoredJob:
         with self.reading() as session:
-            return existing(session, StoredJob, number, undefer(StoredJob.reduced))
-
-    def reduced_upload(self, number: int) -> str:
-        if text := self.job(number).reduced:
-            return text
-        raise NotFoundError(f"job {number} has no reduced case")
+            results = StoredJob.reduced, StoredJob.sent, StoredJob.outcome
+            return existing(session, StoredJob, number, *map(undefer, results))
 
     def jobs(self, kind: Kind | None = None, state: State | None = None, limit: int = 50) -> list[StoredJob]:
         wanted = {name: value for name, value in (("kind", kind), ("state", state)) if value}
@@ -118,19 +109,12 @@ class Jobs(Database):
         with self.reading() as session:
             return [failure_of(job) for job in session.scalars(query)]
 
-    def add_upload(self, spec: str, case: CaseFile) -> StoredJob:
-        with self.writing() as session:
-            waiting = select(func.count()).where(StoredJob.kind == Kind.UPLOAD, UNFINISHED)
-            if session.scalars(waiting).one() >= WAITING_UPLOADS:
-                raise BusyError(
-                    f"{WAITING_UPLOADS} uploads are waiting already; try again when some are done"
-                )
-            session.add(job := StoredJob(kind=Kind.UPLOAD, spec=spec, payload=encode(case)))
-        return job
-
     def queue_retest(self, number: int) -> StoredJob:
+        """Or gives the one that is waiting or under way."""
+        pending = select(StoredJob).filter_by(kind=Kind.RETEST, finding_id=number).where(UNFINISHED)
         with self.writing() as session:
-            return _queue_retests(session, Finding.id == existing(session, Finding, number).id)[0]
+            existing(session, Finding, number)
+            return session.scalar(pending.limit(1)) or _queue_retests(session, Finding.id == number)[0]
 
     def queue_retests(self, spec: str | None = None, build: str = "") -> int:
         """Of open and fixed findings: all, or a target's that last ran on another build."""
@@ -152,8 +136,12 @@ class Jobs(Database):
         query = query.order_by(StoredJob.id).options(undefer(StoredJob.payload))
         with self.writing() as session:
             if job := session.scalar(query.limit(1)):
-                job.state, job.owner = State.RUNNING, campaign
+                job.state, job.owner, job.progress = State.RUNNING, campaign, ""
             return job
+
+    def note_progress(self, number: int, text: str) -> None:
+        with self.writing() as session:
+            session.execute(update(StoredJob).filter_by(id=number).values(progress=text.replace("\0", "")))
 
     @contextmanager
     def _finishing(self, number: int) -> Iterator[tuple[Session, StoredJob | None]]:
@@ -166,7 +154,9 @@ class Jobs(Database):
             if job:
                 job.attempts, job.state = job.attempts + attempts, State.WAITING
                 if job.attempts >= ATTEMPTS:
-                    _end(session, job, State.FAILED, problem)
+                    end(session, job, State.FAILED, problem)
+                    if job.kind == Kind.RETEST and job.finding_id:
+                        note_retest(session, job.finding_id, f"The retest could not be run: {job.detail}")
 
     def retry_failed(self, specs: Sequence[str]) -> None:
         failed = update(StoredJob).filter_by(state=State.FAILED).where(StoredJob.spec.in_(specs))
@@ -185,27 +175,15 @@ class Jobs(Database):
             if (filed := file_failure(session, failure_of(job), done, build)) or done.stats.hidden:
                 session.delete(job)
             else:
-                _end(session, job, State.UNREPEATED)
-            return filed
-
-    def finish_upload(self, number: int, done: Examined) -> Filed | None:
-        with self._finishing(number) as (session, job):
-            if job is None:
-                return None
-            filed = None
-            if done.failure and done.triage and done.triage.diagnosis:
-                filed = file_failure(session, done.failure, done.triage)
-                job.finding_id, job.reduced = filed and filed.finding, done.reduced
-            job.verdict, job.payload = done.verdict, ""
-            _end(session, job, State.DONE, done.detail)
+                end(session, job, State.UNREPEATED)
             return filed
 
     def finish_retest(self, number: int, done: Retested) -> None:
         with self._finishing(number) as (session, job):
             if job and job.finding_id:
-                apply_retest(session, job.finding_id, done)
+                sentence = apply_retest(session, job.finding_id, done)
                 job.verdict = done.verdict
-                _end(session, job, State.DONE, done.detail)
+                end(session, job, State.DONE, f"{sentence}\n{done.detail}".strip())
 
     def finish_study(self, number: int, done: Studied) -> None:
         with self._finishing(number) as (session, job):

@@ -10,6 +10,7 @@ from sqlalchemy.orm import Session
 from fuzzer.check.stats import Stats
 from fuzzer.store.codec import decode, encode
 from fuzzer.store.database import Database
+from fuzzer.store.liveness import live_campaigns
 from fuzzer.store.models import OPEN, Campaign, Finding, Period, State, Status, StoredJob, Totals, now
 
 _PERIOD, _PERIODS, _DAYS = timedelta(minutes=10), 144, 30
@@ -63,9 +64,7 @@ class Statistics(Database):
                 StoredJob.state.in_((State.WAITING, State.RUNNING))
             )
             waiting = dict(session.execute(queued.group_by(StoredJob.kind)).all())
-            workers = sum(
-                c.workers for c in session.scalars(select(Campaign).filter_by(running=True)) if c.alive
-            )
+            workers = sum(campaign.workers for campaign in live_campaigns(session))
             recent = select(Finding.first_seen).where(Finding.first_seen > latest - timedelta(days=_DAYS))
             found = Counter(seen.date() for seen in session.scalars(recent))
             checks = {period.start: period.checks for period in session.scalars(select(Period))}

@@ -1,6 +1,6 @@
 import pytest
 
-from fuzzer.campaign.uploads import UPLOAD_BYTES
+from api import guard
 from tests.fuzzer.store.fixtures import file
 from tests.support import EXAMPLE
 
@@ -41,16 +41,20 @@ def test_a_token_guards_all_but_the_health_check(client_with):
     assert client.get("/healthz").status_code == 200
     assert client.get("/paste", headers={"Accept": "text/html"}).url.path == "/login"
     assert client.post("/login", data={"token": "wrong é"}).status_code == 401
-    assert client.post("/login", data={"token": TOKEN, "then": "//site.example"}).url == "http://localhost/"
+    for elsewhere in ("//site.example", "/\\site.example", "/\t/site.example", "https://site.example"):
+        answer = client.post("/login", data={"token": TOKEN, "then": elsewhere}, follow_redirects=False)
+        assert answer.headers["Location"] == "/"
     assert client.get("/api/v1/findings").status_code == 200
     assert TOKEN not in str(dict(client.cookies))
 
 
-def test_uploads_are_limited_in_size_and_rate(client_with, sqlite_store):
+def test_uploads_are_limited_in_size_and_rate(client_with, sqlite_store, monkeypatch):
+    monkeypatch.setattr(guard, "UPLOAD_BYTES", 2 << 20)
     client, form = client_with(uploads_per_minute=2), {"Content-Type": "application/x-www-form-urlencoded"}
-    large = b"case=" + b"x" * UPLOAD_BYTES
+    large = b"case=" + b"x" * guard.UPLOAD_BYTES
     for content in (large, iter([large[:100], large[100:]])):
         assert client.post("/api/v1/jobs", content=content, headers=form).status_code == 413
+    assert client.post("/login", content=large[: 3 << 19], headers=form).status_code == 413
     answers = [client.post("/api/v1/jobs", data={"case": EXAMPLE.read_text()}) for _ in range(3)]
     assert [answer.status_code for answer in answers] == [202, 202, 429]
     assert len(sqlite_store.jobs()) == 2

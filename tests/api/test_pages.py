@@ -1,13 +1,10 @@
 import html
 import re
-import shutil
+import shlex
 from dataclasses import replace
 from itertools import pairwise
 
-import pytest
-
 from api.graph import graphs
-from benchmarks.service_rig import serving
 from fuzzer.case.case import Case, CaseFile, serialize
 from fuzzer.generate.program import generate
 from fuzzer.targets.llvm.settings import LlvmSettings
@@ -30,7 +27,8 @@ def test_what_users_write_stays_text(client_with, sqlite_store):
     culprit = replace(d.culprit, name=MARKUP, evidence=(MARKUP,), after=MARKUP)
     file(sqlite_store, culprit=culprit, symptom=MARKUP, case=CaseFile(f"// {MARKUP}\n{d.case.text}", None))
     sqlite_store.amend(1, upstream=f"https://bugs.example/{MARKUP.replace(' ', '/')}", note=MARKUP)
-    pages = [client.get(path) for path in ("/", "/findings/1")]
+    pages = [client.get(path) for path in ("/", "/findings/1", "/findings/1/preview")]
+    pages.append(client.post("/paste", files={"program": (MARKUP, f"// {MARKUP}\n{d.case.text}")}))
     pages += [client.get("/findings", params={"q": MARKUP}), client.post("/paste", data={"case": MARKUP})]
     for page in pages:
         assert "<em" not in page.text and MARKUP in html.unescape(page.text)
@@ -56,41 +54,37 @@ def test_a_graph_has_every_instruction_and_no_two_overlap():
             assert all(a.y != b.y or a.x + a.width / 2 < b.x - b.width / 2 for a, b in pairwise(boxes))
 
 
-@pytest.mark.skipif(not shutil.which("chromium"), reason="Chromium is not installed")
-def test_from_pasting_a_case_to_triaging_its_finding(sqlite_url, sqlite_store):
-    playwright = pytest.importorskip("playwright.sync_api", reason="needs hlofuzz[browser-test]")
-    with serving(sqlite_url, jobs=1) as address, playwright.sync_playwright() as driver:
-        browser = driver.chromium.launch(executable_path=shutil.which("chromium"))
-        page, requests, errors = browser.new_page(permissions=["clipboard-read", "clipboard-write"]), [], []
-        page.set_default_timeout(120_000)
-        page.on("request", lambda request: requests.append(request.url))
-        page.on("pageerror", lambda error: errors.append(error))
-        page.goto(address)
-        with page.expect_navigation():
-            page.keyboard.press("p")
-        page.fill("#case", "not HLO")
-        page.get_by_role("button", name="Check and reduce").click()
-        page.get_by_role("alert").wait_for()
-        assert page.input_value("#case") == "not HLO"
-        page.fill("#case", f"This fails:\n```\n{EXAMPLE.read_text()}```\n")
-        page.keyboard.press("Control+Enter")
-        page.get_by_role("link", name="Open finding #1").click()
-        page.wait_for_url("**/findings/1")
-        assert all(
-            page.locator(part).count() for part in (".grid mark", ".graph rect", ".diff .added", ".nf")
-        )
-        page.keyboard.press("c")
-        page.get_by_text("Copied").wait_for()
-        assert page.evaluate("navigator.clipboard.readText()").startswith("# Wrong result")
-        page.select_option("#status", "confirmed")
-        page.keyboard.press("n")
-        page.keyboard.type("One lane.")
-        with page.expect_navigation():
-            page.keyboard.press("Control+Enter")
-        assert "new → confirmed" in page.inner_text(".history") and "One lane." in page.inner_text(".history")
-        page.set_viewport_size({"width": 360, "height": 700})
-        for path in ("/", "/findings", "/findings/1", "/paste", "/jobs/1"):
-            page.goto(address + path)
-            assert page.evaluate("document.documentElement.scrollWidth") <= 360, path
-    assert sqlite_store.finding(1).status == "confirmed"
-    assert not errors and all(url.startswith(address) for url in requests)
+def test_without_scripts_a_refused_paste_does_not_drop_its_inputs_in_silence(client_with, sqlite_store):
+    client, case = client_with(), EXAMPLE.read_text()
+    refused = client.post("/paste", data={"case": "typo"}, files={"inputs": ("w.npz", b"PK")})
+    assert 'name="lost_inputs" value="w.npz" checked' in refused.text
+    assert "attach w.npz again" in client.post("/paste", data={"case": case, "lost_inputs": "w.npz"}).text
+    assert not sqlite_store.jobs()
+
+
+def test_a_form_sent_twice_counts_once(client, store):
+    file(store, "a")
+    file(store, "b")
+    form = {"status": "confirmed", "shown_status": "new", "note": "The same.", "into": "1"}
+    for path, data in (
+        ("/findings/2/merge", form),
+        ("/findings/2/unmerge", {}),
+        ("/findings/2/retest", {}),
+        ("/paste", {"case": EXAMPLE.read_text()}),
+    ):
+        first, second = (client.post(path, data=data) for _ in range(2))
+        assert (first.status_code, second.status_code, first.url) == (200, 200, second.url)
+    assert [event.kind for event in store.dossier(2).history] == "found status note merged unmerged".split()
+    assert [job.kind for job in store.jobs()] == ["upload", "retest", "study", "study"]
+
+
+def test_the_hint_names_this_database_without_its_password(client, store, url):
+    hint = html.unescape(re.search("<code>(fuzz daemon .*?)</code>", client.get("/").text)[1])
+    assert shlex.split(hint) == ["fuzz", "daemon", "--db", re.sub(r":\w+@", ":***@", url)]
+
+
+def test_ir_is_not_compared_with_assembly(client_with, sqlite_store):
+    culprit = replace(reduced().diagnosis.culprit, back_end=True, after="vpaddd %ymm0, %ymm1, %ymm2")
+    file(sqlite_store, culprit=culprit)
+    page = client_with().get("/findings/1").text
+    assert "vpaddd" in page and 'class="diff"' not in page

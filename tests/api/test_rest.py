@@ -6,8 +6,8 @@ import pytest
 
 from fuzzer.case import arrays
 from fuzzer.case.case import from_file, parse_case
-from fuzzer.case.stablehlo import original_of
-from fuzzer.store.jobs import JobFilter, upload_of
+from fuzzer.case.stablehlo import from_export, original_of
+from fuzzer.store.jobs import JobFilter
 from fuzzer.store.models import Kind
 from fuzzer.store.store import diagnosis_of
 from fuzzer.triage.retest import FindingTask
@@ -21,6 +21,10 @@ SMALL = "HloModule m\nENTRY main {\n  ROOT x = s8[2] parameter(0)\n}\n"
 
 def claim(store, kind):
     return store.claim(store.enrol("serve", [], 0).id, JobFilter([kind], [PLANTED, "llvm"]), kind)
+
+
+def queued_case(store):
+    return from_file(store.uploaded_case(claim(store, Kind.UPLOAD)))
 
 
 def test_next_leads_through_a_filtered_list(client, store):
@@ -94,23 +98,44 @@ def test_an_upload_is_a_job_that_ends_in_a_finding(client, store):
     link = client.post(f"{API}/jobs", files={"case": ("../a.hlo", quoted)}).headers["Location"]
     job = claim(store, Kind.UPLOAD)
     assert job.spec == PLANTED
+    sent = from_file(store.uploaded_case(job))
     store.finish_upload(job.id, examined())
     assert client.get(link).json().items() >= {"state": "done", "finding_id": 1}.items()
     smaller = parse_case(client.get(f"{link}/case.hlo").text, "reduced").module
-    assert smaller.instruction_count < from_file(upload_of(job)).module.instruction_count
+    assert smaller.instruction_count < sent.module.instruction_count
 
 
 def test_an_upload_may_bring_its_inputs(client_with, sqlite_store):
     npz = arrays.to_npz({"arg0": np.array([3, -4], np.int8)})
     client_with().post(f"{API}/jobs", data={"case": SMALL}, files={"inputs": npz}).raise_for_status()
-    assert from_file(upload_of(claim(sqlite_store, Kind.UPLOAD))).inputs.row(0)[0].tolist() == [3, -4]
+    assert queued_case(sqlite_store).inputs.row(0)[0].tolist() == [3, -4]
+
+
+def test_an_upload_may_be_as_large_as_a_real_model(client, store):
+    weights = np.arange(1 << 22, dtype=np.float32)
+    chain = "".join(f"v{k + 1} = f32[] negate(v{k})\n" for k in range(6000))
+    text = f"// {'.' * (1 << 20)}\nENTRY main {{\nw = f32[{weights.size}] parameter(0)\nv0 = f32[] constant(1)\n{chain}}}"
+    npz = arrays.to_npz({"arg0": weights})
+    link = client.post(f"{API}/jobs", data={"case": text}, files={"inputs": ("w.npz", npz)}).headers[
+        "Location"
+    ]
+    assert np.array_equal(queued_case(store).inputs.row(0)[0], weights)
+    sent = client.get(link).json()["sent"]
+    assert (sent["inputs"]["name"], sent["inputs"]["size"], sent["instructions"]) == ("w.npz", len(npz), 6002)
 
 
 @needs_xla
-def test_an_upload_may_be_stablehlo(client_with, sqlite_store):
+def test_an_upload_may_be_stablehlo_in_any_form(client_with, sqlite_store):
     export = (ROOT / "tests/fuzzer/case/forms/triple_plus_one.export").read_bytes()
-    client_with().post(f"{API}/jobs", files={"case": export}).raise_for_status()
-    assert "stablehlo.multiply" in original_of(from_file(upload_of(claim(sqlite_store, Kind.UPLOAD))).module)
+    text = (ROOT / "tests/fuzzer/targets/xla/real/stablehlo_jit_text.mlir").read_bytes()
+    for data in (export, from_export(export, "export").data, text):
+        client_with().post(f"{API}/jobs", files={"case": data}).raise_for_status()
+        assert "stablehlo." in original_of(queued_case(sqlite_store).module)
+
+
+def test_an_empty_file_of_inputs_is_refused(client_with):
+    answer = client_with().post(f"{API}/jobs", data={"case": SMALL}, files={"inputs": ("a.npz", b"")})
+    assert answer.status_code == 422 and "is empty" in answer.text
 
 
 def test_damaged_inputs_are_the_uploader_s_error(client_with):
@@ -130,7 +155,7 @@ def test_damaged_inputs_are_the_uploader_s_error(client_with):
         ("target: xla:/bin/true", SMALL, "", 422, "names its target by kind"),
         ('settings: {"flags": ["-load=x.so"]}', SMALL, "", 422, "not a listed flag"),
         ('settings: {"passes": "print<x>"}', SMALL, "", 422, "unlisted passes"),
-        ("", SMALL.replace("[2]", "[99999999]"), "", 413, "32 MiB"),
+        ("", SMALL.replace("[2]", "[999999999]"), "", 413, "512 MiB"),
         ("", SMALL.replace("parameter(0)", "negate(y)"), "", 422, "case:3:"),
         ("", "hello", "", 422, "case"),
     ],

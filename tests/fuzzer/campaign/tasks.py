@@ -3,6 +3,8 @@
 import os
 import time
 
+from fuzzer.campaign.process import report_progress
+
 
 def describe(variable, _):
     return os.getpid(), os.environ.get(variable)
@@ -11,3 +13,13 @@ def describe(variable, _):
 def wait_for_stop(_, should_stop):
     while not should_stop():
         time.sleep(0.01)
+
+
+def examine_slowly(upload, should_stop):
+    """A program with a loop takes until the worker is stopped, and any other agrees at once."""
+    from fuzzer.triage.examine import Examined
+
+    if "while" in upload.case.text:
+        report_progress("looping")
+        wait_for_stop(None, should_stop)
+    return Examined("agree", "")

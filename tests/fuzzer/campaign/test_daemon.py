@@ -131,11 +131,12 @@ def test_retest_has_exit_statuses_for_ci(sqlite_url, sqlite_store):
 
 
 def test_the_webhook_is_tried_until_it_is_delivered(sqlite_store, monkeypatch):
-    received, answers = [], [200, 302, 500]
+    received, agents, answers = [], set(), [200, 302, 500]
 
     class Receiver(BaseHTTPRequestHandler):
         def do_POST(self):
             received.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+            agents.add(self.headers["User-Agent"].partition("/")[0])
             self.send_response(answers.pop())
             self.send_header("Location", "/elsewhere")
             self.end_headers()
@@ -149,6 +150,8 @@ def test_the_webhook_is_tried_until_it_is_delivered(sqlite_store, monkeypatch):
         server.shutdown()
     assert [body["finding"]["id"] for body in received] == [1, 1, 1]
     assert "&lt;!channel&gt;" in received[0]["text"]
+    assert r"\<!channel\>" in received[0]["content"] and received[0]["allowed_mentions"] == {"parse": []}
+    assert agents == {"hlofuzz"}
 
 
 @pytest.mark.parametrize(

@@ -19,10 +19,11 @@ from fuzzer.store.jobs import JobFilter
 from fuzzer.store.models import Kind
 from fuzzer.store.store import Store
 from fuzzer.targets.result import Verdict
+from fuzzer.triage.examine import Examined
 from fuzzer.triage.failure import BatchDone, TargetConfig
 from fuzzer.triage.retest import Retested
 from fuzzer.triage.study import Studied, Study
-from fuzzer.triage.tasks import Examined, TriageDone
+from fuzzer.triage.tasks import TriageDone
 from tests.fuzzer.store.fixtures import PLANTED, examined, file
 
 

@@ -11,7 +11,8 @@ from benchmarks.service_rig import POSTGRES_TOOLS, Postgres
 from fuzzer.case.case import CaseFile
 from fuzzer.store.filing import file_failure
 from fuzzer.store.store import Store
-from fuzzer.triage.tasks import TriageDone, Upload, examine
+from fuzzer.triage.examine import Upload, examine
+from fuzzer.triage.tasks import TriageDone
 from tests.support import EXAMPLE
 
 __all__ = ["postgres", "sqlite_store", "sqlite_url", "store", "url"]

@@ -7,7 +7,7 @@ from compiler.errors import UserError
 from fuzzer.case.case import CaseFile
 from fuzzer.store import filing
 from fuzzer.store.database import ConflictError
-from fuzzer.store.findings import Search, Sort
+from fuzzer.store.search import Search, Sort
 from fuzzer.store.store import diagnosis_of
 from fuzzer.targets.result import Verdict
 from fuzzer.triage.retest import Retested
@@ -39,7 +39,9 @@ def test_stored_duplicates_are_bounded(store, monkeypatch):
 
 def test_pages_hold_each_finding_once_in_every_order(store):
     for name in "abcabdaefg":
-        file(store, name, instructions=ord(name) % 3)
+        file(
+            store, name, instructions=ord(name) % 3, verdict=Verdict.CRASH if name in "bf" else Verdict.WRONG
+        )
     for sort in typing.get_args(Sort):
         found, after = [], ""
         while after is not None:
@@ -52,7 +54,7 @@ def test_pages_hold_each_finding_once_in_every_order(store):
 def test_search_takes_words_as_text(store):
     for name in ("GVN", "licm", "sroa"):
         file(store, name)
-    store.amend(2, "reported", "https://bugs.example/77", "100% Sure")
+    store.amend(2, "reported", "https://bugs.example/77", "100% Sure, Größe")
     store.amend(3, "fixed")
 
     def ids(**terms):
@@ -62,12 +64,25 @@ def test_search_takes_words_as_text(store):
     assert ids(q="%") == ids(q="sure licm") == ids(q="example/77") == [2]
     assert ids(q="_") == ids(q="' OR 1=1 --") == ids(verdict="crash") == []
     assert ids(status=["open"]) == [1, 2]
+    store.record_retest(3, Retested("llvm:19", "llvm:19", "19.1.7", "", Verdict.AGREE, ""))
+    assert ids(q="GRÖSSE") == ids(q="#2") == ids(q=store.finding(2).title) == [2]
+    assert ids(q="llvm:19 19.1.7") == [3]
+    assert store.count(Search(status=["open"], limit=1)) == 2
+
+
+def test_findings_are_filtered_by_architecture_and_by_being_known(store):
+    file(store, "a", settings={"arch": "riscv64"})
+    file(store, "b", settings={}, known="slp_lanes_swapped")
+    for terms, found in (({"arch": "riscv64"}, 1), ({"known": False}, 1), ({"known": True}, 2)):
+        assert [finding.id for finding in store.search(Search(**terms))[0]] == [found]
+    assert (store.facets()["arch"], store.facets()["pass_name"]) == (["riscv64"], ["a", "b"])
 
 
 def test_unmerge_undoes_merge_with_the_hits_since(store):
     for name in "abbc":
         file(store, name)
     store.amend(2, "confirmed")
+    last_seen = [f.last_seen for f in store.findings()]
     store.merge(2, 1)
     store.merge(1, 3)
     assert file(store, "b") == (3, False)
@@ -77,6 +92,8 @@ def test_unmerge_undoes_merge_with_the_hits_since(store):
             wrong()
     store.unmerge(2)
     assert [(f.hits, f.status) for f in store.findings()] == [(1, "duplicate"), (3, "confirmed"), (2, "new")]
+    assert abs(store.finding(1).last_seen - last_seen[0]) < abs(store.finding(1).last_seen - last_seen[1])
+    assert store.finding(3).last_seen < store.finding(2).last_seen
     assert [event.kind for event in store.dossier(2).history] == ["found", "status", "merged", "unmerged"]
 
 
@@ -85,7 +102,10 @@ def test_a_bad_amendment_changes_nothing(store):
     for bad in ({"upstream": "javascript:alert(1)"}, {"note": "\0"}, {"note": "x" * 10_001}):
         with pytest.raises(UserError):
             store.amend(1, "fixed", **bad)
-    assert store.finding(1).status == "new"
+    for bad in ({"status": "duplicate"}, {"into": 1}, {"into": 2}):
+        with pytest.raises(UserError):
+            store.amend(1, note="Lost with it.", **bad)
+    assert (store.finding(1).status, len(store.dossier(1).history)) == ("new", 1)
 
 
 def test_a_muted_cause_stays_muted_and_unannounced(store):
@@ -109,3 +129,37 @@ def test_retests_and_hits_close_and_reopen(store):
     assert file(store, spec="planted:abort") == (1, False), "a version known to fail reopened it"
     assert file(store) == (1, True)
     assert store.finding(1).status == "new"
+
+
+def test_a_duplicate_that_still_fails_keeps_its_parent_open(store):
+    def retest(number, verdict, build="23"):
+        store.record_retest(number, Retested(PLANTED, PLANTED, build, build, verdict, ""))
+        return store.finding(1).status
+
+    file(store, "a")
+    file(store, "b")
+    store.merge(2, 1)
+    assert [retest(1, Verdict.AGREE), retest(2, Verdict.WRONG), retest(1, Verdict.AGREE)] == [
+        "fixed",
+        "new",
+        "new",
+    ]
+    assert "Its duplicate #2 fails there" in store.dossier(1).history[-1].text
+    assert retest(1, Verdict.AGREE, "24") == "fixed"
+
+
+def test_a_retest_says_what_it_showed(sqlite_store):
+    file(store := sqlite_store)
+    for verdict, sentence in (
+        (Verdict.WRONG, "It still fails on llvm 23."),
+        (Verdict.TIMEOUT, "It still fails on llvm 23, but as a timeout, not a wrong-result."),
+        (Verdict.UNSUPPORTED, "It could not be judged on llvm 23, so that says nothing about the bug."),
+        (Verdict.AGREE, "It passes on llvm 23."),
+    ):
+        store.finish_retest(
+            number := store.queue_retest(1).id, Retested(PLANTED, "llvm", "23", "23", verdict, "")
+        )
+        assert store.job(number).detail == sentence
+        assert sentence in [event.text for event in store.dossier(1).history]
+    store.give_back(store.queue_retest(1).id, "LLVM 23 is not installed", attempts=3)
+    assert store.dossier(1).history[-1].text == "The retest could not be run: LLVM 23 is not installed"

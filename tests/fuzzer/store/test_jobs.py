@@ -1,11 +1,13 @@
 from dataclasses import replace
 
 import pytest
+from sqlalchemy import select
 
+from fuzzer.case.case import CaseFile
 from fuzzer.check.stats import Stats
-from fuzzer.store import jobs
+from fuzzer.store import jobs, uploads
 from fuzzer.store.jobs import BusyError, JobFilter, failure_of
-from fuzzer.store.models import LEASE, Campaign, Kind, now
+from fuzzer.store.models import LEASE, Campaign, JobPart, Kind, now
 from fuzzer.targets.result import Repeats
 from fuzzer.triage.failure import BatchDone, TargetConfig
 from tests.fuzzer.store.fixtures import PLANTED, examined, file, reduced
@@ -80,7 +82,7 @@ def test_a_failure_that_keeps_killing_workers_is_set_aside_and_kept(store):
 
 def test_the_queue_is_bounded(store, monkeypatch):
     monkeypatch.setattr(jobs, "ENDED_KEPT", 3)
-    monkeypatch.setattr(jobs, "WAITING_UPLOADS", 1)
+    monkeypatch.setattr(uploads, "WAITING_UPLOADS", 1)
     campaign = enrol(store).id
     for batch in range(6):
         store.finish_batch(campaign, batch, found(repeats=Repeats(0, 8)))
@@ -90,3 +92,16 @@ def test_the_queue_is_bounded(store, monkeypatch):
         store.add_upload(PLANTED, examined().failure.case)
     file(store)
     assert store.queue_retest(1).id == store.queue_retest(1).id
+
+
+def test_an_upload_is_kept_in_parts_until_its_job_ends(store, monkeypatch):
+    monkeypatch.setattr(uploads, "_PART_BYTES", 7)
+    monkeypatch.setattr(uploads, "WAITING_BYTES", 400)
+    case = CaseFile("é" * 20, bytes(range(256)))
+    job = store.add_upload(PLANTED, case)
+    assert store.uploaded_case(job) == case
+    with pytest.raises(BusyError):
+        store.add_upload(PLANTED, case)
+    store.give_back(job.id, "the worker died", jobs.ATTEMPTS)
+    with store.reading() as session:
+        assert not session.scalars(select(JobPart)).all()
