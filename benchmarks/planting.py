@@ -46,7 +46,7 @@ def _in_order(computation: Computation):
         yield from _in_order(i.attrs["body"]) if i.opcode == "while" else [i]
 
 
-def middle_op(module: Module, seed: int) -> Instruction:
+def middle_op(module: Module, seed: str) -> Instruction:
     """Any op that rounds, from the middle half of those that depend on the model's arguments."""
     entry = flattened(module).entry
     varying = set()

@@ -1,62 +1,11 @@
-"""Small models of many architectures, written as people write them in JAX.
-
-Each takes `w`, which gives a weight by its name and shape, a batch of sequences `x`, and `middle`, a
-function that it applies to an activation halfway through. It gives a vector for each sequence.
-"""
-
-from collections.abc import Callable
-from typing import Any, NamedTuple
+"""The architectures that most people train."""
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax, nn
 
-CLASSES = 10
-
-
-class Size(NamedTuple):
-    batch: int
-    length: int
-    width: int
-
-
-SIZES = (Size(4, 16, 32), Size(2, 36, 48), Size(8, 16, 64), Size(2, 64, 128))
-
-
-def layer_norm(x):
-    wide = x.astype("f4")
-    return nn.standardize(wide, epsilon=1e-5).astype(x.dtype)
-
-
-def rms_norm(x):
-    wide = x.astype("f4")
-    return (wide * lax.rsqrt(jnp.mean(wide * wide, -1, keepdims=True) + 1e-6)).astype(x.dtype)
-
-
-def dense(w, name, x, outputs=None):
-    outputs = outputs or x.shape[-1]
-    return x @ w(name, x.shape[-1], outputs) + w(f"{name}_bias", outputs)
-
-
-def conv(w, name, x, outputs, stride=1, groups=1):
-    kernel = w(name, 3, 3, x.shape[-1] // groups, outputs)
-    layout = ("NHWC", "HWIO", "NHWC")
-    return lax.conv_general_dilated(
-        x, kernel, (stride, stride), "SAME", dimension_numbers=layout, feature_group_count=groups
-    )
-
-
-def as_image(x):
-    side = round(x.shape[1] ** 0.5)
-    return x.reshape(len(x), side, side, -1)[..., : x.shape[-1] // 2]
-
-
-def attend(q, k, v, causal):
-    scores = jnp.einsum("bthd,bshd->bhts", q, k) / q.shape[-1] ** 0.5
-    if causal:
-        scores = jnp.where(jnp.tri(q.shape[1], dtype=bool), scores, jnp.finfo(scores.dtype).min)
-    return jnp.einsum("bhts,bshd->bthd", nn.softmax(scores), v)
+from benchmarks.zoo.layers import as_image, attend, conv, dense, layer_norm, rms_norm
 
 
 def perceptron(w, x, middle):
@@ -220,68 +169,7 @@ def state_space(w, x, middle):
     return dense(w, "out", h * nn.silu(dense(w, "gate", x))).mean(1)
 
 
-ARCHITECTURES = {
-    model.__name__: model
-    for model in (
-        *(perceptron, resnet, convnext, lstm, gru, encoder, decoder, experts),
-        *(diffusion, solver, neural_ode, graph_network, state_space),
-    )
-}
-
-
-class Model(NamedTuple):
-    architecture: str
-    training: bool
-    dtype: str
-    size: int  # an index into SIZES
-
-    def __str__(self) -> str:
-        return f"{self.architecture}-{'training' if self.training else 'forward'}-{self.dtype}-{self.size}"
-
-
-MODELS = [
-    Model(architecture, training, dtype, size)
-    for size in range(len(SIZES))
-    for architecture in ARCHITECTURES
-    for training in (False, True)
-    for dtype in ("float32", "bfloat16")
-]
-
-
-def build(model: Model, middle: Callable[..., Any] = lambda h: h, extra: tuple = ()) -> tuple[Any, tuple]:
-    """A function and its arguments. `middle` is given the activation, and then the `extra` arguments."""
-    random, (batch, length, width) = np.random.default_rng(model.size), SIZES[model.size]
-    weights: dict[str, Any] = {}
-
-    def logits(weights, x, extra):
-        def w(name, *shape):
-            if name not in weights:
-                inputs = np.prod(shape[:-1]) if len(shape) == 4 else shape[-2] if shape[1:] else 100
-                weights[name] = (random.standard_normal(shape) / inputs**0.5).astype("f4")
-            return jnp.asarray(weights[name]).astype(model.dtype)
-
-        vectors = ARCHITECTURES[model.architecture](w, x.astype(model.dtype), lambda h: middle(h, *extra))
-        return dense(w, "head", vectors, CLASSES)
-
-    def loss(weights, x, labels, extra):
-        odds = nn.log_softmax(logits(weights, x, extra).astype("f4"))
-        return -jnp.take_along_axis(odds, labels[:, None], -1).mean()
-
-    def momentum_step(weights, x, labels, velocity, extra):
-        value, gradients = jax.value_and_grad(loss)(weights, x, labels, extra)
-        velocity = jax.tree.map(lambda v, g: 0.9 * v + g, velocity, gradients)
-        return value, jax.tree.map(lambda p, v: p - 0.01 * v, weights, velocity), velocity
-
-    def adam_step(weights, x, labels, zeros, extra):
-        value, gradients = jax.value_and_grad(loss)(weights, x, labels, extra)
-        first = jax.tree.map(lambda m, g: 0.9 * m + 0.1 * g, zeros, gradients)
-        second = jax.tree.map(lambda v, g: 0.999 * v + 0.001 * g * g, zeros, gradients)
-        moved = jax.tree.map(lambda p, m, v: p - 3e-4 * m / (jnp.sqrt(v) + 1e-8), weights, first, second)
-        return value, moved, first, second
-
-    x = random.standard_normal((batch, length, width)).astype("f4")
-    jax.eval_shape(lambda x: logits(weights, x, extra), x)  # draws the weights
-    if not model.training:
-        return logits, (weights, x, extra)
-    labels, zeros = random.integers(CLASSES, size=batch, dtype="i4"), jax.tree.map(np.zeros_like, weights)
-    return adam_step if model.size % 2 else momentum_step, (weights, x, labels, zeros, extra)
+ARCHITECTURES = (
+    *(perceptron, resnet, convnext, lstm, gru, encoder, decoder, experts),
+    *(diffusion, solver, neural_ode, graph_network, state_space),
+)
