@@ -22,17 +22,18 @@ import psutil
 
 from benchmarks import planting, zoo
 from benchmarks.measure import FUZZ, SHARED, sections
+from benchmarks.zoo.layers import attend, rms_norm
 from compiler.interpreter import interpret
 from fuzzer.case.case import Case
 from fuzzer.case.inputs import Inputs
-from fuzzer.check.sweep import check_case
+from fuzzer.check.sweep import check_case, check_each
 from fuzzer.reduce.suspicion import settled
 from fuzzer.targets.registry import open_target
 from fuzzer.targets.result import Verdict
 from fuzzer.targets.trial import Trial
 
 EVERY = int(os.environ.get("HLOFUZZ_EVERY", 1))
-PLANTED = 104
+PLANTED, TIMED = 80, 12
 TRANSFORMERS = [
     ("healthy", 256, "float32", None),
     *(
@@ -67,29 +68,39 @@ def _verdict(target, case: Case, matrix) -> Verdict:
 
 
 def healthy() -> None:
-    """As `fuzz check` does it, under the whole matrix. Its cost is set against the plain compile and run."""
-    target, verdicts, alarms, ratios = open_target("xla"), Counter(), Counter(), {}
-    for model in zoo.MODELS[::EVERY]:
+    """Under XLA's default settings; every fifth program under the whole matrix of `fuzz check`."""
+    target, verdicts, alarms = open_target("xla"), Counter(), Counter()
+    resolutions = {"float32": [], "bfloat16": []}
+    for number, model in list(enumerate(zoo.MODELS))[::EVERY]:
+        case = planting.case_of(model)
+        summary = check_case(target, case, [target.resolve({})] if number % 5 else target.matrix({}))
+        verdict, peers = settled(target, summary.worst).verdict, _peers(case, _results(target, case))
+        verdicts[verdict.value] += 1
+        alarms.update({name: int(raised) for name, raised in peers.items()})
+        resolutions[model.dtype] += [summary.resolution] if summary.resolution else []
+        print(f"{model}: {verdict} {summary.resolution} {peers}", file=sys.stderr, flush=True)
+    print(f"{verdicts.total()} healthy programs: {dict(verdicts)}; false alarms of {dict(alarms)}")
+    for dtype, seen in resolutions.items():
+        print(f"{dtype}: the median resolution is {statistics.median(seen or [0]):.1g}")
+
+
+def cost() -> None:
+    """The CPU time of checks in processes that have started, against that of a first call under `jit`."""
+    target, ratios = open_target("xla"), {"default settings": [], "the matrix": []}
+    for number, model in enumerate([zoo.MODELS[0], *random.Random(300).sample(zoo.MODELS, TIMED)[::EVERY]]):
         function, arguments = zoo.build(model)
         start = time.process_time()
-        results = jax.block_until_ready(jax.jit(function)(*arguments))
-        plain = time.process_time() - start
-        case = planting.lowered(function, arguments)
+        jax.block_until_ready(jax.jit(function)(*arguments))
+        plain, case, spent = time.process_time() - start, planting.lowered(function, arguments), []
         start = time.process_time() + target.cpu_seconds
-        verdict = _verdict(target, case, target.matrix({}))
-        ratios[model] = (time.process_time() + target.cpu_seconds - start) / plain
-        verdicts[verdict.value] += 1
-        peers = _peers(case, [np.asarray(x) for x in jax.tree.leaves(results)])
-        alarms.update({name: int(raised) for name, raised in peers.items()})
-        print(f"{model}: {verdict}, {ratios[model]:.1f} times {plain:.2f} s", file=sys.stderr, flush=True)
-        jax.clear_caches()
-    print(f"{len(ratios)} healthy programs: {dict(verdicts)}; false alarms of {dict(alarms)}")
-    for dtype in ("float32", "bfloat16"):
-        own = [ratio for model, ratio in ratios.items() if model.dtype == dtype] or [0]
-        print(
-            f"{dtype}: a check costs {statistics.median(own):.1f} times a compile and run, {max(own):.1f} at "
-            f"most; {sum(ratio > 10 for ratio in own)} of {len(own)} cost more than 10 times"
-        )
+        for _ in check_each(target, case.module, case.inputs, target.matrix({})):
+            spent.append((time.process_time() + target.cpu_seconds - start) / plain)
+        if number:  # the first only starts everything
+            ratios["default settings"].append(spent[0])
+            ratios["the matrix"].append(spent[-1])
+        print(f"{model}: {spent[-1]:.1f} times {plain:.2f} s", file=sys.stderr, flush=True)
+    for name, seen in ratios.items():
+        print(f"{len(seen)} models under {name}: median {statistics.median(seen):.1f}, most {max(seen):.1f}")
 
 
 def _score(title: str, tries) -> None:
@@ -100,7 +111,7 @@ def _score(title: str, tries) -> None:
         verdicts[verdict.value] += 1
         caught = {"hlofuzz": verdict is Verdict.WRONG, **_peers(case, actual)}
         misses.update({name: int(not raised) for name, raised in caught.items()})
-        print(f"{label}: {verdict}", file=sys.stderr, flush=True)
+        print(f"{label}: {verdict} {caught}", file=sys.stderr, flush=True)
     print(f"{verdicts.total()} {title}: {dict(verdicts)}; misses of {dict(misses)}")
 
 
@@ -108,9 +119,9 @@ def planted() -> None:
     target = planting.OneOpOff()
 
     def tries():
-        for seed, model in enumerate(random.Random(100).sample(zoo.MODELS, PLANTED)[::EVERY], 100):
-            case = planting.lowered(*zoo.build(model))
-            target.fault = planting.middle_op(case.module, seed), 1 + _strength(model)
+        for model in random.Random(100).sample(zoo.MODELS, PLANTED)[::EVERY]:
+            case = planting.case_of(model)
+            target.fault = planting.middle_op(case.module, str(model)), 1 + _strength(model)
             yield f"{model} {target.fault[0]}", target, case, _results(target, case)
 
     _score("programs with one op off", tries())
@@ -118,13 +129,15 @@ def planted() -> None:
 
 
 def real_bugs() -> None:
-    """Each bug goes into two models. A try counts only if the bug survives that and changes a result."""
+    """A bug counts only where it changes a result. If it does not in one model, it goes into a second."""
     target, dormant, fired = open_target("xla"), [], set()
 
     def tries():
-        models = iter(random.Random(200).sample(zoo.MODELS, 2 * len(planting.REAL_BUGS)))
-        for name in (2 * planting.REAL_BUGS)[::EVERY]:
-            case = planting.with_real_bug(model := next(models), name, _strength(model))
+        names = 2 * planting.REAL_BUGS[::EVERY]
+        for name, model in zip(names, random.Random(200).sample(zoo.MODELS, len(names)), strict=True):
+            if name in fired:
+                continue
+            case = planting.with_real_bug(model, name, _strength(model))
             both = [np.concatenate([x, x]) for x in case.inputs.arrays]
             both[-1][1] = 0  # the second input turns the bug's effect off
             (outcome,) = target.run([Trial(case.module, target.resolve({}), Inputs(both, 2))])
@@ -184,9 +197,9 @@ def large() -> None:
 
     def forward(layers, x):
         for qkv, mix, up, down in layers:
-            q, k, v = (t.reshape(1, 128, 16, -1) for t in jnp.split(zoo.rms_norm(x) @ qkv, 3, -1))
-            x = x + zoo.attend(q, k, v, causal=True).reshape(x.shape) @ mix
-            x = x + jax.nn.gelu(zoo.rms_norm(x) @ up) @ down
+            q, k, v = (t.reshape(1, 128, 16, -1) for t in jnp.split(rms_norm(x) @ qkv, 3, -1))
+            x = x + attend(q, k, v, causal=True).reshape(x.shape) @ mix
+            x = x + jax.nn.gelu(rms_norm(x) @ up) @ down
         return x
 
     def weight(rows, columns):
@@ -210,4 +223,4 @@ def large() -> None:
 
 
 if __name__ == "__main__":
-    sections(__doc__, transformer, healthy, planted, real_bugs, large)
+    sections(__doc__, transformer, healthy, planted, real_bugs, cost, large)

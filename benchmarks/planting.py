@@ -12,7 +12,7 @@ from compiler.hlo import builder as b
 from compiler.hlo.ir import Computation, Instruction, Module
 from compiler.hlo.parser import parse
 from compiler.hlo.rewrite import inline, rewrite_module
-from compiler.hlo.types import F32, F64
+from compiler.hlo.types import C128, F32, F64
 from compiler.interpreter import interpret
 from compiler.interpreter.conversion import convert
 from fuzzer.case.case import Case, load_case
@@ -39,6 +39,10 @@ REAL_BUGS = """
 def lowered(function, arguments) -> Case:
     text = jax.jit(function, keep_unused=True).lower(*arguments).as_text("hlo")
     return Case(parse(text), Inputs.single([np.asarray(x) for x in jax.tree.leaves(arguments)]))
+
+
+def case_of(model: zoo.Model) -> Case:
+    return lowered(*zoo.build(model))
 
 
 def _in_order(computation: Computation):
@@ -110,14 +114,15 @@ def in_f64(module: Module) -> Module:
     def widened(shape):
         if shape.is_tuple:
             return replace(shape, elements=tuple(map(widened, shape.elements)))
-        return shape.with_type(F64) if shape.type.is_float else shape
+        return shape.with_type(C128 if shape.type.is_complex else F64) if shape.type.is_inexact else shape
 
     def rule(i: Instruction) -> Instruction:
         if i.opcode == "bitcast-convert" and i.type.is_float:
             return b.convert(replace(i, name=""), F64)
-        if i.opcode == "constant" and i.type.is_float:
-            return b.constant(convert(i.attrs["literal"], F64))
-        return replace(i, shape=widened(i.shape))
+        if i.opcode == "constant" and i.type.is_inexact:
+            return b.constant(convert(i.attrs["literal"], widened(i.shape).type))
+        annotations = tuple((name, text.replace("lapack_s", "lapack_d")) for name, text in i.annotations)
+        return replace(i, shape=widened(i.shape), annotations=annotations)
 
     return rewrite_module(module, rule)
 

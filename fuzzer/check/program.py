@@ -3,14 +3,13 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from compiler.errors import LimitError
 from compiler.hlo import limits
 from compiler.hlo.ir import Module
 from fuzzer.case.inputs import Inputs
 from fuzzer.check.check import check, no_expectation
-from fuzzer.check.model.examine import SHARP, Examiner, Report
+from fuzzer.check.model.examine import SHARP, Examiner, Report, quiet
 from fuzzer.check.model.narrowing import PROVABLE
-from fuzzer.check.model.plausible import plausible_inputs
+from fuzzer.check.model.plausible import most_finite, plausible_inputs
 from fuzzer.check.model.resolution import resolution_of
 from fuzzer.check.model.rounding import rounds
 from fuzzer.check.model.subject import Subject
@@ -24,6 +23,7 @@ from fuzzer.targets.target import Target
 from fuzzer.targets.trial import Ending, Outcome, Trial
 
 _CHOSEN_STEPS = 3000  # inputs of our own choosing are dropped if loops run longer on them
+_ENDLESS_WORK = 1 << 24  # elements that the oracle computes of a loop that the reference could not finish
 _READABLE = 20  # instructions; in a longer program that is proved wrong, the place is still to be found
 _SMALL_LOOPS = 1 << 12  # elements; a program with fewer is quick to bound, however long it loops
 
@@ -40,8 +40,8 @@ class Bounds:
 class Program:
     """A module and its inputs, if it came with any. It does not depend on the target."""
 
-    def __init__(self, module: Module, inputs: Inputs | None, seed: int = 0) -> None:
-        self.module, self._seed = module, seed
+    def __init__(self, module: Module, inputs: Inputs | None, seed: int = 0, report: Report = quiet) -> None:
+        self.module, self._seed, self.report = module, seed, report
         self.given = inputs if inputs or module.argument_shapes else Inputs([], 1)
         self._bounds: dict[Freedoms, Bounds] = {}
 
@@ -51,32 +51,46 @@ class Program:
         return self.given or choose_inputs(self.module, self._seed)
 
     @cached_property
+    def _rounds(self) -> bool:
+        module = self.module
+        return not any(c.is_dynamic for c in module.computations) and any(
+            map(rounds, module.all_instructions())
+        )
+
+    @cached_property
     def subject(self) -> Subject | None:
         """None if the program has no rounding noise to measure, or does not end."""
-        module = self.module
-        if any(c.is_dynamic for c in module.computations) or not any(map(rounds, module.all_instructions())):
+        if not self._rounds:
             return None
-        subject = Subject(module, self.given.row(0) if self.given else plausible_inputs(module, self._seed))
-        try:
-            _ = subject.trace
-        except LimitError:
-            return None
-        return subject
+        subjects = (
+            Subject(self.module, arguments, report=self.report)
+            for arguments in (
+                [self.given.row(0)] if self.given else plausible_inputs(self.module, self._seed)
+            )
+        )
+        return most_finite(subjects)
+
+    @cached_property
+    def _elements(self) -> int:
+        return sum(leaf.size for i in self.module.all_instructions() for leaf in i.shape.leaves())
 
     def _is_too_large_to_bound(self) -> bool:
-        elements = sum(leaf.size for i in self.module.all_instructions() for leaf in i.shape.leaves())
-        return elements > _SMALL_LOOPS and self.subject is not None and self.subject.is_large
+        return self._elements > _SMALL_LOOPS and self.subject is not None and self.subject.is_large
+
+    def _expectation(self, freedoms: Freedoms) -> Expectation:
+        if self._rounds and self._elements > _SMALL_LOOPS and self.subject is None:
+            return expect(self.module, self.inputs, freedoms, _ENDLESS_WORK // self._elements)
+        found = expect(self.module, self.inputs, freedoms, limits.LOOP_STEPS if self.given else _CHOSEN_STEPS)
+        if not self.given and not found.inputs.count and found.out_of_steps:
+            return expect(self.module, self.inputs.take([0]), freedoms)
+        return found
 
     def bounds(self, freedoms: Freedoms) -> Bounds | None:
         """None for a large model: bounding it would be slow, and the bounds would say nothing."""
         if not freedoms.assumes_finite and self._is_too_large_to_bound():
             return None
         if freedoms not in self._bounds:
-            found = expect(
-                self.module, self.inputs, freedoms, limits.LOOP_STEPS if self.given else _CHOSEN_STEPS
-            )
-            if not self.given and not found.inputs.count and found.out_of_steps:
-                found = expect(self.module, self.inputs.take([0]), freedoms)
+            found = self._expectation(freedoms)
             unjudged = unjudged_in(self.module, found) if found.inputs.count else {}
             self._bounds[freedoms] = Bounds(found, unjudged, resolution_of(found))
         return self._bounds[freedoms]
@@ -98,8 +112,8 @@ class Program:
 
 
 class ProgramCheck:
-    def __init__(self, target: Target, program: Program, report: Report) -> None:
-        self._target, self._program, self._report = target, program, report
+    def __init__(self, target: Target, program: Program) -> None:
+        self._target, self._program, self._report = target, program, program.report
         self._needs_noise: dict[Freedoms, bool] = {}
 
     @cached_property

@@ -29,7 +29,7 @@ def check_each(
     """Check under each settings in turn. Failures are not yet confirmed."""
     require_runnable(module)
     stage = ""
-    checker = ProgramCheck(target, Program(module, inputs, seed), lambda text: report(f"{stage}: {text}"))
+    checker = ProgramCheck(target, Program(module, inputs, seed, lambda text: report(f"{stage}: {text}")))
     for number, settings in enumerate(matrix, 1):
         stage = f"settings {number} of {len(matrix)}"
         result = checker.under(settings)

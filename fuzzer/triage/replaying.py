@@ -46,7 +46,10 @@ def _deep_subject(program: Program, freedoms: Freedoms) -> Subject | None:
 def _on_target(target: Target, case: Case, pins: Values, report: Report) -> Recording:
     """Of a miscompiled model, only the piece that proves it is replayed."""
     require_runnable(case.module)
-    settings, program = settings_of(target, case, pins), Program(case.module, case.inputs, case.seed or 0)
+    settings, program = (
+        settings_of(target, case, pins),
+        Program(case.module, case.inputs, case.seed or 0, report),
+    )
     subject = _deep_subject(program, target.freedoms(settings))
     if subject is None:
         return record(target, Trial(case.module, settings, program.inputs))
@@ -77,7 +80,7 @@ def load(
     if isinstance(first, str):
         raise UserError(f"{path}: {first}")
     case = with_inputs_from(replace(Case(first), inputs=_traced_inputs(trace.parent, first)), inputs)
-    program = Program(first, case.inputs, seed or 0)
+    program = Program(first, case.inputs, seed or 0, report)
     subject = _deep_subject(program, FOLDER_FREEDOMS)
     chosen = subject.inputs if subject else program.inputs
     return Recording(first, stages, chosen, FOLDER_FREEDOMS, subject=subject, report=report)

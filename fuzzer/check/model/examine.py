@@ -58,7 +58,8 @@ class Examiner:
             found = narrowing.explain(subject, actual)
             is_unnamed = isinstance(found, Explained) and not found.reason
             return Explained(_AMPLIFIED, step_by_step=True) if is_unnamed else found
-        if self._cleared or all(noise.resolution <= SHARP for noise in subject.trace.results):
+        is_sharp = all(noise.resolution <= SHARP for noise in subject.trace.results)
+        if self._cleared or (is_sharp and (subject.is_shallow or not subject.is_quick)):
             return Explained()
         answer = narrowing.look_inside(subject, actual)
         if answer is None or (isinstance(answer, Open) and answer.smallest is subject):

@@ -90,17 +90,17 @@ class Narrowing:
         if outputs is None:
             return None
         try:
-            trace = Trace(subject.flat, subject.arguments, probed.observations(outputs))
+            trace = subject.traced(observed=probed.observations(outputs))
         except UserError:  # on the target's values, a loop does not end
             return None
         return [outputs[k] for k in probed.results], trace
 
     def look_inside(self, subject: Subject, actual: Sequence[Array]) -> Answer | None:
-        """For results that are within their noise, but so noisy that a fault could hide there.
+        """For results that are within their noise, in which a fault could hide, or be damped on its way.
 
         None means that nothing was learnt: the probes changed what the program computes.
         """
-        return self._with_probes(subject, actual, next(plans(subject.flat, subject.trace, True)))
+        return self._with_probes(subject, actual, next(plans(subject.flat, subject.trace, subject.is_narrow)))
 
     def explain(self, subject: Subject, actual: Sequence[Array]) -> Answer:
         """For results that depart."""
@@ -172,7 +172,7 @@ class Narrowing:
         for piece in islice(_around(subject.flat, site), _MARGINAL_PIECES if is_marginal else None):
             if _size(piece.module) >= _size(subject.flat):
                 continue
-            smaller = Subject(piece.module, piece.arguments)
+            smaller = Subject(piece.module, piece.arguments, report=self._report)
             self._report(f"trying a piece of {_size(piece.module)} instructions")
             actual = self._run(piece.module, smaller.inputs)
             if actual is not None and smaller.excess(actual) > 1:

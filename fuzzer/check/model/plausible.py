@@ -1,7 +1,7 @@
 """Inputs like a real model's, for one that came without any."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
@@ -10,9 +10,9 @@ from compiler.hlo.ir import Computation, Instruction, Module
 from compiler.hlo.ops import OPS, Family
 from compiler.hlo.shape import Shape
 from compiler.hlo.types import PRED, Array
-from compiler.interpreter import interpret
 from compiler.interpreter.conversion import convert
 from fuzzer.check.model.pieces import flattened
+from fuzzer.check.model.subject import Subject
 from fuzzer.generate.inputs import choose_inputs
 from fuzzer.oracle.allowed import wide
 
@@ -68,37 +68,31 @@ def _draw(random: np.random.Generator, shape: Shape, is_positive: bool, indices:
     return convert(values, shape.type)
 
 
-def _finite_share(module: Module, arguments: list[Array]) -> float:
-    try:
-        results = interpret(module, arguments)
-    except LimitError:
-        return -1
-    return min((float(np.isfinite(wide(x)).mean()) for x in results if x.size), default=1)
-
-
-def plausible_inputs(module: Module, seed: int = 0) -> list[Array]:
-    """Of a few kinds of input, the first on which the results are finite, or else the best."""
+def plausible_inputs(module: Module, seed: int = 0) -> Iterator[list[Array]]:
+    """A few kinds of input, the likeliest first."""
     flat = flattened(module)
     needed, indices = _positive(flat.entry), _index_limit(flat)
-
-    def drawn(all_positive: bool, scale: float) -> list[Array]:
+    for all_positive, scale in ((False, 1), (False, 0.1), (True, 0.02)):
         random = np.random.default_rng(seed)
-        return [
+        yield [
             _draw(random, leaf, all_positive or parameter in needed, indices, scale)
             for parameter in flat.entry.parameters
             for leaf in parameter.shape.leaves()
         ]
+    yield choose_inputs(module, seed, most=1).row(0)
 
-    def candidates() -> Iterator[list[Array]]:
-        yield drawn(all_positive=False, scale=1)
-        yield drawn(all_positive=False, scale=0.1)
-        yield drawn(all_positive=True, scale=0.02)
-        yield choose_inputs(module, seed, most=1).row(0)
 
-    best: tuple[float, list[Array]] = (-math.inf, [])
-    for arguments in candidates():
-        if (share := _finite_share(module, arguments)) > best[0]:
-            best = share, arguments
+def most_finite(subjects: Iterable[Subject]) -> Subject | None:
+    """The first whose results are all finite, or else the best. None if the program does not end."""
+    best, best_share = None, -1.0
+    for subject in subjects:
+        try:
+            results = [noise.value for noise in subject.trace.results]
+        except LimitError:
+            break  # finding that out again on other inputs would take as long
+        share = min((float(np.isfinite(wide(x)).mean()) for x in results if x.size), default=1)
         if share == 1:
-            break
-    return best[1]
+            return subject
+        if share > best_share:
+            best, best_share = subject, share
+    return best

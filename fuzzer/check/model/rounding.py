@@ -40,6 +40,7 @@ _EXACTLY: dict[str, Any] = {
 _NEVER_ROUND = _STEPS | frozenset(
     "negate abs maximum minimum clamp select real imag complex remainder bitcast-convert".split()
 )
+_POLES = ("divide", "sqrt", "rsqrt")  # beside the library functions
 _WIDER = {2: np.float32, 4: np.float64, 8: np.longdouble}
 
 
@@ -114,6 +115,16 @@ def _was_rounded(i: Instruction, operands: Sequence[Array], result: Array) -> Ar
     return np.asarray(np.abs(error) > np.abs(rounded) * (ulp / 32))
 
 
+def _within_domain(rows: Array) -> Array:
+    """A nudge may push an operand past the edge of a function's domain, as it may push 0.998 to 1 in bf16.
+
+    The NaN would then spread through that run, which would measure nothing. It takes the reference's value.
+    """
+    if len(rows) == 1 or (finite := np.isfinite(rows)).all():
+        return rows
+    return np.where(finite[:1] & ~finite, rows[:1], rows)
+
+
 class Rounder:
     """Decisions, such as a compare, are made on row 0 alone, so that no near tie blurs the noise.
 
@@ -157,6 +168,7 @@ class Rounder:
         result = self.interpreter.evaluate(i, operands)
         ulps = _LIBRARY_ULPS if OPS[i.opcode].library and not i.type.is_narrow_float else 1
         where = _was_rounded(i, operands, result)
+        result = _within_domain(result) if OPS[i.opcode].library or i.opcode in _POLES else result
         return result if where is not None and not where.any() else self.nudged(result, ulps, where)
 
     def _decide(self, i: Instruction, operands: Sequence[Value]) -> Value:

@@ -1,6 +1,6 @@
 """A program on one input, with what the reference gives and how noisy that is."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -13,9 +13,11 @@ from fuzzer.case.inputs import Inputs
 from fuzzer.check.model.noise import Noise
 from fuzzer.check.model.pieces import flattened
 from fuzzer.check.model.rounding import Rounder, rounds
-from fuzzer.check.model.trace import Trace
+from fuzzer.check.model.trace import Observations, Trace
 
 _LARGE = 1 << 22  # elements computed
+_OP_ELEMENTS = 1000  # the reference takes as long to start an op as to compute so many elements
+_COMPILE_ELEMENTS = 50_000  # and a compiler as long over one instruction
 _LOUD_RUNS = 6
 _FEW_ROUNDINGS = 6
 
@@ -23,8 +25,14 @@ _FEW_ROUNDINGS = 6
 class Subject:
     """It does not depend on the target or its settings, so one serves a whole matrix."""
 
-    def __init__(self, module: Module, arguments: Sequence[Array], steps: int = limits.LOOP_STEPS) -> None:
-        self.module, self.arguments, self._steps = module, arguments, steps
+    def __init__(
+        self,
+        module: Module,
+        arguments: Sequence[Array],
+        steps: int = limits.LOOP_STEPS,
+        report: Callable[[str], None] = lambda _: None,
+    ) -> None:
+        self.module, self.arguments, self._steps, self._report = module, arguments, steps, report
         self.flat = flattened(on_one_device(module))
         self.inputs = Inputs.single(arguments)
 
@@ -35,7 +43,10 @@ class Subject:
 
     @cached_property
     def trace(self) -> Trace:
-        return Trace(self.flat, self.arguments, rounder=Rounder(steps=self._steps))
+        return self.traced(Rounder(steps=self._steps))
+
+    def traced(self, rounder: Rounder | None = None, observed: Observations | None = None) -> Trace:
+        return Trace(self.flat, self.arguments, observed, rounder, self._report)
 
     @cached_property
     def is_shallow(self) -> bool:
@@ -45,10 +56,20 @@ class Subject:
         return sum(runs[i] for i in leaves if rounds(i)) <= _FEW_ROUNDINGS
 
     @cached_property
+    def _elements_computed(self) -> int:
+        runs = self.trace.executions
+        return sum(i.shape.size * runs[i] for i in runs if i.opcode != "get-tuple-element")
+
+    @property
     def is_large(self) -> bool:
         """Whether the oracle would take much longer over it than a compiler does."""
-        runs = self.trace.executions
-        return sum(i.shape.size * runs[i] for i in runs if i.opcode != "get-tuple-element") > _LARGE
+        return self._elements_computed > _LARGE
+
+    @property
+    def is_quick(self) -> bool:
+        """Whether running the reference once more takes no longer than about two compiles."""
+        work = self._elements_computed + _OP_ELEMENTS * self.trace.executions.total()
+        return work <= _COMPILE_ELEMENTS * self.flat.instruction_count
 
     @cached_property
     def vague(self) -> list[int]:
@@ -72,7 +93,7 @@ class Subject:
         """Each result's noise if near ties may also fall either way."""
         runs = [self.trace.results]
         for seed in range(_LOUD_RUNS):
-            runs.append(Trace(self.flat, self.arguments, rounder=Rounder(seed, loud=True)).results)
+            runs.append(self.traced(Rounder(seed, loud=True)).results)
         return [Noise(np.stack([noise.value for noise in same])) for same in zip(*runs, strict=True)]
 
     def may_be_ties(self, actual: Sequence[Array]) -> bool:

@@ -1,7 +1,8 @@
 """Runs the reference with its noise, optionally following values that a target computed on the way."""
 
+import time
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -11,6 +12,7 @@ from compiler.hlo.ops.control import branches
 from compiler.hlo.shape import flatten
 from compiler.hlo.types import Array, type_of
 from compiler.interpreter.context import Value
+from fuzzer.check.model.counting import require_end
 from fuzzer.check.model.noise import Noise
 from fuzzer.check.model.rounding import Rounder, first_row, is_decision, map_leaves
 
@@ -20,6 +22,8 @@ Path = tuple[Instruction | int, ...]
 # itself, it is the trip count.
 Observations = Mapping[Path, Sequence[Array]]
 _KEPT_SITES = 6
+_LONG_LOOP = 4  # iterations, after which it pays to ask whether the loop ends at all
+_REPORT_SECONDS = 1
 
 
 @dataclass(frozen=True)
@@ -54,7 +58,9 @@ class Trace:
         arguments: Sequence[Array],
         observed: Observations | None = None,
         rounder: Rounder | None = None,
+        report: Callable[[str], None] = lambda _: None,
     ) -> None:
+        self._report, self._reported = report, time.monotonic()
         self._rounder, self._observed = rounder or Rounder(), observed or {}
         self.executions: Counter[Instruction] = Counter()
         self.trip_counts: Counter[Instruction] = Counter()  # the most, of each loop
@@ -82,6 +88,9 @@ class Trace:
                 frame.values[i] = map_leaves(_detached, values[i])
             for operand in dying:
                 del values[operand]
+            if time.monotonic() > self._reported + _REPORT_SECONDS:
+                self._report(f"running the reference: {self.executions.total():,} ops so far")
+                self._reported = time.monotonic()
         return values[computation.root]
 
     def _evaluate(self, i: Instruction, operands: Sequence[Value], frame: Frame) -> Value:
@@ -111,6 +120,8 @@ class Trace:
         unobserved = Frame((*frame.path, i), (-1,))
         while self._call(i.attrs["condition"], [state], unobserved)[0]:
             self._rounder.interpreter.take_step()
+            if trips == _LONG_LOOP and i not in self.trip_counts:
+                require_end(i, first_row(state), self._rounder.interpreter.step_limit)
             iteration = trips if trips < their_trips else -1
             inner = Frame((*frame.path, i), (*frame.iterations, iteration), (frame, i))
             state, trips = self._call(i.attrs["body"], [state], inner), trips + 1

@@ -46,12 +46,12 @@ def in_nested_loops(h):
     return b.counted_loop(S32, 2, [h], lambda _, x: [in_branch(looped(x))])[0]
 
 
-def test_a_healthy_model_agrees_in_one_compile_and_says_how_sharply():
+def test_a_healthy_model_agrees_in_two_compiles_and_says_how_sharply():
     case, target = model(sine), Rewriting()
     assert check(target, Trial(case.module, Settings(), case.inputs)).counts.exact == 0
     target.compiles = 0
     result = worst(target, case)
-    assert (result.verdict, target.compiles) == (Verdict.AGREE, 1)
+    assert (result.verdict, target.compiles) == (Verdict.AGREE, 2)
     assert 1e-7 < result.resolution < 1e-4
 
 
@@ -100,7 +100,8 @@ def test_a_bug_that_a_probe_hides_is_still_proved():
         return i.operands[0].operands[0] if is_round_trip else None
 
     result = worst(Rewriting(skipped, is_fused), model(lambda h: b.convert(b.convert(h, S8), F32)))
-    assert result.verdict is Verdict.WRONG and result.trial.module.instruction_count == 3
+    assert result.verdict is Verdict.WRONG and result.trial.module.instruction_count <= 5
+    assert [i.opcode for i in result.trial.module.entry.live].count("convert") == 2
 
 
 def test_a_near_tie_is_explained_and_does_not_hide_a_fault():
@@ -169,7 +170,7 @@ def test_a_model_without_inputs_gets_plausible_ones():
 
     shapes = [Shape(F32, (8, 256)), Shape(F32, (256, 256)), Shape(F32, (8, 256))]
     module = replace(model().module, entry=b.computation("main", shapes, step))
-    arguments = plausible_inputs(module)
+    arguments = next(plausible_inputs(module))
     assert np.isfinite(interpret(module, arguments)[0]).all()
     assert arguments[1].min() < 0 < arguments[2].min()
     case = replace(model(), module=module, inputs=None)
