@@ -21,7 +21,7 @@ import numpy as np
 import psutil
 
 from benchmarks import planting, zoo
-from benchmarks.measure import FUZZ, SHARED, sections
+from benchmarks.measure import FUZZ, sections
 from benchmarks.zoo.layers import attend, rms_norm
 from compiler.interpreter import interpret
 from fuzzer.case.case import Case
@@ -174,7 +174,7 @@ def _measured(*arguments: object) -> tuple[dict, float, float]:
 
 def transformer() -> None:
     """`fuzz reduce` from start to end, which also tries a workaround on the whole program."""
-    script = SHARED / "real-programs" / "transformer.py"
+    script = Path(__file__).with_name("transformer.py")
     for kind, width, dtype, culprit in TRANSFORMERS[::EVERY]:
         with tempfile.TemporaryDirectory() as folder:
             subprocess.run(

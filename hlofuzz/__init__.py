@@ -22,6 +22,8 @@ def check(function: Program, /, *args: Any, target: str = "xla", **kwargs: Any) 
     `function` is a JAX function, jitted or not; or the path of a file that `fuzz check` reads, and
     then any `args` are its inputs. `target` is as for `--target`.
     """
+    if not isinstance(target, str):
+        raise TypeError("`target` names the compiler; pass the function's own `target` by position")
     return Result(**ask({**lower(function, args, kwargs), "target": target}))
 
 

@@ -21,6 +21,8 @@ def _from_function(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]
             raise TypeError("hlofuzz needs real arguments; call it outside jit, grad and vmap")
         if isinstance(leaf, jax.ShapeDtypeStruct):
             return None
+        if isinstance(leaf, getattr(jax, "Ref", ())):  # older releases have no mutable arrays
+            leaf = leaf[...]
         if isinstance(leaf, jax.Array) and jax.dtypes.issubdtype(leaf.dtype, jax.dtypes.prng_key):
             leaf = jax.random.key_data(leaf)
         return np.asarray(leaf)
@@ -40,7 +42,7 @@ def _from_function(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]
     )
     arguments = [on_host(leaf) for number, leaf in enumerate(leaves) if number in kept]
     return {
-        "name": getattr(function, "__name__", "the function"),
+        "name": getattr(getattr(function, "func", function), "__name__", "the function"),
         "stablehlo": lowered.as_text(debug_info=True),
         "arguments": None if any(x is None for x in arguments) else arguments,
         "options": dict(getattr(info, "compiler_options_kvs", ())),

@@ -29,9 +29,9 @@ def check_each(
     """Check under each settings in turn. Failures are not yet confirmed."""
     require_runnable(module)
     stage = ""
-    checker = ProgramCheck(target, Program(module, inputs, seed, lambda text: report(f"{stage}: {text}")))
+    checker = ProgramCheck(target, Program(module, inputs, seed, lambda text: report(stage + text)))
     for number, settings in enumerate(matrix, 1):
-        stage = f"settings {number} of {len(matrix)}"
+        stage = f"settings {number} of {len(matrix)}: " if len(matrix) > 1 else ""
         result = checker.under(settings)
         ignored = target.ignored(result.trial) if result.verdict.is_pass else ()
         yield result.inconclusive(why_ignored(ignored)) if ignored else result

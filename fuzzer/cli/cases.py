@@ -1,6 +1,6 @@
 """`eval` and `check`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -16,13 +16,21 @@ if TYPE_CHECKING:
     from fuzzer.targets.target import Target
     from fuzzer.triage.review import Review
 
+_NO_COUNTS = dict.fromkeys(("exact", "bounded", "undetermined"), 0)
 _SHOWN = 60  # instructions of a suspect case
 
 
-def _each_file(files: list[Path], module: int | None, handle: Callable[[Path], int], json: bool) -> None:
+def each_file(
+    files: list[Path],
+    module: int | None,
+    handle: Callable[[Path], int],
+    json: bool,
+    unanswered: Mapping[str, object] = _NO_COUNTS,
+) -> None:
     """A bad file does not stop the rest, and the highest status wins.
 
-    A folder of dumps stands for all its programs, unless `module` picks one.
+    A folder of dumps stands for all its programs, unless `module` picks one. `unanswered` holds the JSON
+    keys that a file which could not be read gets.
     """
     from fuzzer.case import dumps
 
@@ -42,8 +50,7 @@ def _each_file(files: list[Path], module: int | None, handle: Callable[[Path], i
             verdict = "unsupported" if isinstance(error, UnsupportedError | MemoryError) else verdict
             display.complain(message if message.startswith(str(path)) else f"{path}: {message}")
             if json:
-                counts = dict.fromkeys(("exact", "bounded", "undetermined"), 0)
-                display.print_json({"file": str(path), "verdict": verdict, "detail": message, **counts})
+                display.print_json({"file": str(path), "verdict": verdict, "detail": message, **unanswered})
     raise Exit(status)
 
 
@@ -93,7 +100,7 @@ def eval_(
             print(*[f"{path}:"] * (files != [path]), *map(literal.display, named.values()), sep="\n")
         return 0
 
-    _each_file(files, module, handle, json)
+    each_file(files, module, handle, json)
 
 
 def _smallest(suspect: "Result") -> str:
@@ -167,7 +174,7 @@ def check(
         chosen = open_target(spec_for(case, target))
         with display.progress_line() as show:
             summary = check_file(chosen, case, pins, sweep, reference, lambda text: show(f"{path}: {text}"))
-            done = review(chosen, summary, case.seed, show)
+            done = review(chosen, summary, case.seed, show, pins=pins)
         worst = done.worst
         if json:
             failing = [r.trial.settings.record() for r in summary.results if r.verdict.is_failure]
@@ -190,4 +197,4 @@ def check(
                 print(f"{summary.hidden} failures are hidden, since the baseline fails too.")
         return worst.verdict.exit_status
 
-    _each_file(files, module, handle, json)
+    each_file(files, module, handle, json)

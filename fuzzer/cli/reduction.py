@@ -12,7 +12,7 @@ from fuzzer.cli import options as o
 
 
 @contextmanager
-def _exit_unless_failing(path: Path) -> Iterator[None]:
+def exit_unless_failing(path: Path) -> Iterator[None]:
     from fuzzer.check.search import NotFailingError
 
     try:
@@ -54,7 +54,7 @@ def reduce(
 
     case = load_case(file, inputs, module, converter_for(target), as_written=test is not None).reseeded(seed)
     output, stop = output or file.with_name(f"{file.stem}.reduced.hlo"), Event()
-    with display.progress_line() as show, _exit_unless_failing(file):
+    with display.progress_line() as show, exit_unless_failing(file):
         reduction = FileReduction(
             case, file, output, inputs, jobs or min(usable_cores(), 8), show, stop.is_set
         )
@@ -108,7 +108,7 @@ def blame(
     from fuzzer.triage.review import blame_case
 
     case = load_case(file, inputs, module, converter_for(target[0] if target else None)).reseeded(seed)
-    with display.progress_line() as show, _exit_unless_failing(file):
+    with display.progress_line() as show, exit_unless_failing(file):
         d, versions = blame_case(case, target or (), pins, show)
     (component, name), evidence, columns = (
         d.culprit.culprit,

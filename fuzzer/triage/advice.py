@@ -4,11 +4,12 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
+from compiler.hlo.ir import Module
 from fuzzer.case.case import Case, from_file
 from fuzzer.check.check import check
 from fuzzer.check.model.examine import Report, quiet
 from fuzzer.check.model.pieces import flattened
-from fuzzer.check.model.source import source_lines
+from fuzzer.check.model.source import instruction_names, source_lines
 from fuzzer.check.sweep import check_case
 from fuzzer.targets.blame import Blame
 from fuzzer.targets.diagnosis import Diagnosis
@@ -17,6 +18,7 @@ from fuzzer.targets.settings import Settings
 from fuzzer.targets.target import Target
 from fuzzer.targets.trial import Trial
 
+NO_WORKAROUND = "No option of the compiler was found with which the whole program agrees."
 _POINTED = 60  # instructions; a larger case points at no line in particular
 _WHOLE_TRIES = 3
 
@@ -47,15 +49,23 @@ class _Search:
         return None
 
 
+def _source(d: Diagnosis, failure: Result, whole: Module) -> tuple[str, ...]:
+    # Reduction strips the metadata, but leaves the names.
+    kept = {(i.name, i.opcode) for i in from_file(d.case).module.all_instructions()}
+    origins = [i for i in flattened(whole).all_instructions() if (i.name, i.opcode) in kept]
+    cases = [origins] if d.instructions <= _POINTED else []
+    if failure.trial.module.instruction_count <= _POINTED:
+        cases.append(list(flattened(failure.trial.module).all_instructions()))
+    found = [source_lines(whole, case) for case in cases]
+    if failure.effect:  # it is a model, and too long to read
+        found += map(instruction_names, cases)
+    return next(filter(None, found), ())
+
+
 def advised(target: Target, d: Diagnosis, failure: Result, report: Report = quiet) -> Diagnosis:
     """`failure` is what checking the user's program gave, and `d` its diagnosis, reduced or not."""
-    whole, small = failure.whole or failure.trial, from_file(d.case)
-    # Reduction strips the metadata, but leaves the names.
-    kept = {(i.name, i.opcode) for i in small.module.all_instructions()}
-    origins = [i for i in flattened(whole.module).all_instructions() if (i.name, i.opcode) in kept]
-    source = source_lines(whole.module, origins) if d.instructions <= _POINTED else ()
-    if not source and failure.trial.module.instruction_count <= _POINTED:
-        source = source_lines(whole.module, flattened(failure.trial.module).all_instructions())
+    whole = failure.whole or failure.trial
+    source = _source(d, failure, whole.module)
     settings = _Search(target, whole, report).settings_around(failure, d.culprit, whole.settings)
     return replace(d, source=source, workaround=target.spelling(whole.settings, settings) if settings else "")
 
@@ -66,6 +76,8 @@ def describe(d: Diagnosis) -> list[str]:
     if d.workaround:
         lines += ["Workaround, with which the whole program agrees:"]
         lines += [f"  {line}" for line in d.workaround.splitlines()]
+    elif d.source:
+        lines.append(NO_WORKAROUND)
     return lines
 
 

@@ -20,6 +20,7 @@ from fuzzer.targets.settings import describe
 from fuzzer.targets.stablehlo.converter import converter_for
 from fuzzer.targets.target import Target
 from fuzzer.triage import report
+from fuzzer.triage.advice import NO_WORKAROUND
 from fuzzer.triage.diagnose import Effort
 from fuzzer.triage.review import Review, review
 
@@ -111,7 +112,14 @@ def answer(request: Request, show: Report) -> dict[str, Any]:
         summary += f", from {d.culprit.name}" + (f", at {d.source[0]}" if d.source else "")
         fields |= {"culprit": d.culprit.name, "source": d.source, "workaround": d.workaround}
         fields["case"] = serialize(from_file(d.case), inline=True).text
-        parts += [report.report(d, is_users=True)]
+        # The finding's own title gives way to the verdict's.
+        title, _, finding = report.report(d, is_users=True).partition("\n")
+        effect = worst.effect.partition("\n")[0]
+        parts += [
+            f"**{title.lstrip('# ')}.** {effect}",
+            "" if d.workaround else NO_WORKAROUND,
+            finding.strip(),
+        ]
     else:
         parts.append(fenced(worst.describe()) if worst.mismatch else worst.describe())
         if worst.verdict is Verdict.SUSPECT:

@@ -35,7 +35,12 @@ def _blamed(target: Target, failure: Result, seed: int | None, show: Report) -> 
 
 
 def review(
-    target: Target, summary: Summary, seed: int | None, show: Report = quiet, effort: Effort | None = None
+    target: Target,
+    summary: Summary,
+    seed: int | None,
+    show: Report = quiet,
+    effort: Effort | None = None,
+    pins: Values | None = None,
 ) -> Review:
     """Without an `effort` to reduce with, a failure is diagnosed only where that helps a model's author."""
     worst = settled(target, summary.worst, show)
@@ -46,7 +51,7 @@ def review(
         return Review(worst, summary.resolution)
     if effort is None:
         return Review(worst, None, _blamed(target, worst, seed, show))
-    diagnosis = diagnose(TargetConfig(target.spec), worst, seed, effort)
+    diagnosis = diagnose(TargetConfig(target.spec, pins or {}), worst, seed, effort)
     return Review(worst, None, advised(target, diagnosis, worst, show))
 
 

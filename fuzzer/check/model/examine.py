@@ -17,7 +17,7 @@ from fuzzer.targets.trial import Trial
 
 Report = Callable[[str], None]  # is told what a long check is doing
 
-SHARP = 1e-4  # at a coarser resolution than this, a fault in one op could hide in the results
+SHARP = 1e-5  # at a coarser resolution than this, a fault in one op could hide in the results
 _UNJUDGED_SHARE = 0.1  # of all result elements, at most, in a program that agrees
 _NAMED = 4
 _AMPLIFIED = "rounding that later ops amplify, as at a near tie"

@@ -12,6 +12,7 @@ from itertools import islice
 
 from compiler.errors import UserError
 from compiler.hlo.ir import Instruction, Module
+from compiler.hlo.ops.calls import routine
 from compiler.hlo.types import Array
 from fuzzer.case.inputs import Inputs
 from fuzzer.check.check import check
@@ -34,6 +35,7 @@ _MARGINAL = 3  # a probe that departs by less may do so by chance
 _MARGINAL_PIECES = 3
 _PLANS_BEFORE_TIES = 2
 _DRIFT = 1.25
+_SIGNS_OPEN = ("syevd", "gesdd", "geev", "gees")
 _PERMITTED_EXCESS = 30  # bounds that allow more than this many times the noise explain nothing
 
 
@@ -100,7 +102,11 @@ class Narrowing:
 
         None means that nothing was learnt: the probes changed what the program computes.
         """
-        return self._with_probes(subject, actual, next(plans(subject.flat, subject.trace, subject.is_narrow)))
+        answer = self._with_probes(
+            subject, actual, next(plans(subject.flat, subject.trace, subject.is_narrow))
+        )
+        # Whatever the target chose on the way, the results are right.
+        return Explained(step_by_step=True) if isinstance(answer, Explained) else answer
 
     def explain(self, subject: Subject, actual: Sequence[Array]) -> Answer:
         """For results that depart."""
@@ -163,7 +169,7 @@ class Narrowing:
             return Open(subject)
         if reasons := [answer for answer in answers if isinstance(answer, Explained) and answer.reason]:
             return replace(max(reasons, key=lambda each: each.verdict.exit_status), step_by_step=True)
-        for tied, count in trace.ties.most_common(1):
+        for tied, count in (+trace.ties).most_common(1):
             return Explained(f"a near tie in {count} of the elements", tied, step_by_step=True)
         return Explained(step_by_step=True)
 
@@ -186,6 +192,8 @@ class Narrowing:
         root = subject.flat.entry.root
         if own.verdict is Verdict.NUMERIC:
             return Explained("algebra that ignores overflow and NaN", root, Verdict.NUMERIC)
+        if any(routine(i) in _SIGNS_OPEN for i in subject.flat.entry.live if i.opcode == "custom-call"):
+            return Explained("the signs of vectors, which LAPACK leaves open", root, Verdict.INCONCLUSIVE)
         fixed = replace(self._target.freedoms(self._trial.settings), open_rules=())
         if expect(subject.module, subject.inputs, fixed).counts.undetermined < own.counts.undetermined:
             return Explained("a choice that HLO leaves open", root, Verdict.INCONCLUSIVE)

@@ -34,7 +34,7 @@ def _is_materialized(i: Instruction) -> bool:
     """Compilers keep these results in memory anyway, so that returning them seldom changes the code."""
     if i.opcode == "get-tuple-element":
         return i.operands[0].opcode in ("while", "conditional") and i.shape.is_array
-    return OPS[i.opcode].family in (Family.LINALG, Family.REDUCTION) or i.opcode == "gather"
+    return OPS[i.opcode].family in (Family.LINALG, Family.REDUCTION) or i.opcode in ("gather", "custom-call")
 
 
 def _crossing(module: Module) -> set[Instruction]:

@@ -65,11 +65,23 @@ def _line(tables: _Tables, i: Instruction) -> str:
     return next((line for line in stack if not _LIBRARY.search(line)), stack[0] if stack else "")
 
 
+def _work(instructions: Iterable[Instruction]) -> Iterator[Instruction]:
+    """The last computed comes first."""
+    plumbing = ("broadcast", "tuple", "get-tuple-element")
+    return (i for i in reversed(list(instructions)) if i.operands and i.opcode not in plumbing)
+
+
+def instruction_names(instructions: Iterable[Instruction]) -> tuple[str, ...]:
+    """For a file that has no source lines, in which the user can search for these."""
+    return tuple(dict.fromkeys(f"instruction {i.name} ({i.opcode})" for i in _work(instructions) if i.name))[
+        :_SHOWN
+    ]
+
+
 def source_lines(module: Module, instructions: Iterable[Instruction]) -> tuple[str, ...]:
-    """Each with its ops, as in `model.py:12 in block (convert, reduce)`. The last computed comes first."""
+    """Each with its ops, as in `model.py:12 in block (convert, reduce)`."""
     tables, ops = _tables(module), dict[str, dict[str, None]]()
-    for i in reversed(list(instructions)):
-        is_work = i.operands and i.opcode not in ("broadcast", "tuple", "get-tuple-element")
-        if is_work and (line := _line(tables, i)):
+    for i in _work(instructions):
+        if line := _line(tables, i):
             ops.setdefault("".join(filter(str.isprintable, line)), {})[i.opcode] = None
     return tuple(f"{line} ({', '.join(reversed(names))})" for line, names in ops.items())[:_SHOWN]
