@@ -22,7 +22,7 @@ def _from_function(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]
         if isinstance(leaf, jax.ShapeDtypeStruct):
             return None
         if isinstance(leaf, getattr(jax, "Ref", ())):  # older releases have no mutable arrays
-            leaf = leaf[...]
+            leaf = jax.ref.get(leaf)
         if isinstance(leaf, jax.Array) and jax.dtypes.issubdtype(leaf.dtype, jax.dtypes.prng_key):
             leaf = jax.random.key_data(leaf)
         return np.asarray(leaf)
