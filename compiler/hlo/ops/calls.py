@@ -20,6 +20,7 @@ SPECIAL_FUNCTIONS = {"cpu_lgamma_ffi": "gammaln", "cpu_digamma_ffi": "digamma"}
 _LAPACK = re.compile(r"lapack_([sdcz])(\w+)_ffi")
 _LAPACK_TYPES = {"s": F32, "d": F64, "c": C64, "z": C128}
 _REAL_NAMES = {"ungqr": "orgqr", "unmqr": "ormqr", "heevd": "syevd", "hetrd": "sytrd", "gesvd": "gesdd"}
+_LAYOUT = re.compile(r"\](?:\{([\d,]*))?")
 _OPTION = re.compile(r"(\w+) = (\w+)(?: : (\w+))?")
 
 
@@ -143,6 +144,26 @@ LAPACK: dict[str, tuple[Callable[[_Matrices, Sequence[Shape]], Signature], dict[
 }
 
 
+def _is_in_fortran_order(dims: Dims, major_to_minor: Dims, matrix_rank: int) -> bool:
+    """LAPACK sees only memory: one matrix or vector after another, and each matrix column by column."""
+    wanted = list(range(len(dims)))
+    if len(dims) == matrix_rank:
+        wanted[-2:] = reversed(wanted[-2:])
+    return [k for k in major_to_minor if k >= len(dims) or dims[k] > 1] == [k for k in wanted if dims[k] > 1]
+
+
+def _has_lapack_layouts(i: Instruction, matrix_rank: int) -> bool:
+    """XLA lays out the operands as the call's constraints say, and without any, row by row."""
+    constraints = _LAYOUT.findall(dict(i.annotations).get("operand_layout_constraints", ""))
+    orders = [tuple(map(int, re.findall(r"\d{1,2}", text)))[::-1] for text in constraints]
+    orders = orders or [tuple(range(x.shape.rank)) for x in i.operands]
+    if len(orders) != len(i.operands):
+        return False
+    arrays = [(x.dims, order) for x, order in zip(i.operands, orders, strict=True)]
+    arrays += [(leaf.dims, leaf.major_to_minor) for leaf in i.shape.leaves()]
+    return all(_is_in_fortran_order(dims, order, matrix_rank) for dims, order in arrays)
+
+
 def _fits_lapack(i: Instruction, type_: ElementType, operands: list[Shape]) -> bool:
     name, given = routine(i), options(i)
     signature, choices = LAPACK[name]
@@ -154,11 +175,11 @@ def _fits_lapack(i: Instruction, type_: ElementType, operands: list[Shape]) -> b
     if name == "gehrd" and given.get("high") != str(matrices.dims[-1]):
         return False
     wanted, results = signature(_Matrices(matrices, given, i.shape.leaves()), operands)
-    return operands == wanted and i.shape == one_or_tuple(results)
+    return operands == wanted and i.shape == one_or_tuple(results) and _has_lapack_layouts(i, matrices.rank)
 
 
 def is_known_call(i: Instruction) -> bool:
-    """Whether this custom call has a meaning here, with these shapes and options."""
+    """Whether this custom call has a meaning here, with these shapes, layouts and options."""
     target, operands = call_target(i), [operand.shape for operand in i.operands]
     if not operands:
         return False

@@ -5,6 +5,7 @@ import pytest
 from scipy import linalg, special
 
 from compiler.errors import UnsupportedError
+from compiler.hlo.ops.calls import is_known_call
 from compiler.hlo.verifier import require_runnable
 from fuzzer.case.inputs import Inputs
 from fuzzer.oracle.allowed import errors
@@ -13,14 +14,15 @@ from fuzzer.oracle.judge import expect, outside
 from tests.support import hlo
 
 lapack = linalg.lapack
-M, V = "f32[4,4]", "f32[4]"
+M, V = "f32[4,4]{0,1}", "f32[4]"
 
 
 def call(target, result, config="", operands=(M,)):
     parameters = "".join(f"p{k} = {shape} parameter({k});" for k, shape in enumerate(operands))
     names = ", ".join(f"p{k}" for k in range(len(operands)))
+    layouts = f"operand_layout_constraints={{{', '.join(operands)}}}"
     return hlo(
-        f'{parameters} y = {result} custom-call({names}), custom_call_target="{target}", backend_config={{{config}}}'
+        f'{parameters} y = {result} custom-call({names}), custom_call_target="{target}", {layouts}, backend_config={{{config}}}'
     )
 
 
@@ -76,6 +78,20 @@ def test_a_column_that_may_round_to_being_reduced_is_left_open():
     nearly, clearly = (np.eye(4) + size * np.eye(4, k=-1) for size in (1e-9, 0.5))
     _, scales = allowed(call("lapack_sgeqrf_ffi", *ROUTINES["sgeqrf"][:2]), [nearly, clearly])
     assert np.isinf(errors(scales)).all(axis=1).tolist() == [True, False]
+
+
+@pytest.mark.parametrize(
+    ("operand", "result", "is_known"),
+    [
+        ("f32[2,4,3]{1,2,0}", "(f32[2,4,3]{1,2,0}, f32[2,3])", True),
+        ("f32[2,4,3]{2,1,0}", "(f32[2,4,3]{1,2,0}, f32[2,3])", False),
+        ("f32[2,4,3]{1,2,0}", "(f32[2,4,3], f32[2,3])", False),
+        ("f32[2,4,3]{1,2,0}", "(f32[2,4,3]{1,2,0}, f32[2,3]{0,1})", False),
+        ("f32[4,1]{1,0}", "(f32[4,1], f32[1])", True),
+    ],
+)
+def test_a_call_has_its_meaning_only_in_the_layout_that_lapack_reads(operand, result, is_known):
+    assert is_known_call(call("lapack_sgeqrf_ffi", result, operands=[operand]).entry.root) is is_known
 
 
 def test_a_tie_for_the_pivot_is_left_open():
