@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from compiler.hlo.types import F64, Array, ElementType, type_of
+from compiler.hlo.types import F16, F64, Array, ElementType, type_of
 
 UNDETERMINED = np.inf
 LARGE = 1 << 14  # elements
@@ -137,11 +137,15 @@ class Precision(NamedTuple):
 
 
 @cache
-def precision(type_: ElementType, flush: bool = False) -> Precision:
+def precision(type_: ElementType, flush: bool = False, flush_halves: bool = False) -> Precision:
     info = type_.finfo
     normal = float(info.smallest_normal)
     full_range = info.nexp >= 8 and info.nmant > 0  # the others are computed in f32
-    tiny = normal if flush and full_range else float(info.smallest_subnormal)
+    tiny = (
+        normal
+        if flush and (full_range or (flush_halves and type_ is F16))
+        else float(info.smallest_subnormal)
+    )
     moderate = 2.0 ** (info.maxexp // 3) if full_range else 128.0 if type_.bits == 16 else np.inf
     return Precision(float(info.eps), tiny, normal, float(info.max), moderate)
 

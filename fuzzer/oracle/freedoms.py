@@ -27,7 +27,8 @@ class Freedoms:
     unsigned_zeros: bool = False  # a zero may have either sign
     real_algebra: bool = False  # identities of real numbers may be used, whatever overflows
     assumes_finite: bool = False  # arithmetic on NaN or infinity is undefined
-    flush: bool = False  # subnormals may become zero
+    flush: bool = False  # subnormals may become zero, in the types that have f32's range or more
+    flush_halves: bool = False  # with `flush`, so may those of f16
     excess_precision: bool = False  # floats narrower than f32 may skip their rounding
     open_rules: tuple[OpenRule, ...] = ()  # what the target does not fix as the reference fixes it
     library_ulps: float = 8  # in f32 and f64, counting the reference's own error

@@ -1,4 +1,4 @@
-"""The last steps of every float rule: roundoff the roundings, and give up where bounds cannot hold."""
+"""The last steps of every float rule: allow for the roundings, and give up where bounds cannot hold."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -14,7 +14,7 @@ _SLACK = 1 + 2.0**-30
 
 
 def precision_of(value: Array, freedoms: Freedoms) -> Precision:
-    return precision(type_of(value_of(value)), freedoms.flush)
+    return precision(type_of(value_of(value)), freedoms.flush, freedoms.flush_halves)
 
 
 def finalize(freedoms: Freedoms, value: Array, error: Any, chain: Chain | None = None) -> Array:

@@ -162,3 +162,12 @@ def test_an_absolute_error_is_allowed_only_in_the_functions_that_a_target_names(
     for named, wrong in (("sine",), [False, True, True]), (("cosine",), [True, True, True]):
         freedoms = replace(STRICT, absolute_error=named)
         assert outside(expect(module, inputs, freedoms).results[0], actual, freedoms)[0].tolist() == wrong
+
+
+def test_half_precision_subnormals_are_flushed_only_with_leave():
+    module = hlo("x = f32[2] parameter(0); y = f16[2] convert(x)")
+    inputs, zeros = one_input(module, [2.0**-20, 2.0**-13]), np.zeros((1, 2), np.float16)
+    for leave in (False, True):
+        freedoms = replace(STRICT, flush=True, flush_halves=leave)
+        (result,) = expect(module, inputs, freedoms).results
+        assert outside(result, zeros, freedoms)[0].tolist() == [not leave, True]
