@@ -11,7 +11,7 @@ from compiler.hlo.types import F64, PRED, Array, ElementType, type_of
 from compiler.interpreter import conversion
 from compiler.interpreter import elementwise as reference
 from compiler.interpreter.elementwise import like
-from fuzzer.oracle import arithmetic, functions
+from fuzzer.oracle import arithmetic, functions, signs
 from fuzzer.oracle.allowed import (
     UNDETERMINED,
     Chain,
@@ -63,7 +63,10 @@ def _compare(f: Freedoms, i: Instruction, value: Array, a: Array, b: Array) -> A
     uncertain = reach == np.inf
     if i.operands[0] is not i.operands[1]:  # x != x is the usual test for NaN
         uncertain = uncertain | ((reach > 0) & (np.abs(x - y) <= reach))
-    return _exact_unless(value, uncertain | (total_order & (np.isnan(x) | np.isnan(y))))
+    for operand, values in zip(i.operands, (x, y), strict=True):
+        if total_order and not signs.has_only_canonical_nans(operand):
+            uncertain = uncertain | np.isnan(values)
+    return _exact_unless(value, uncertain)
 
 
 def extreme(f: Freedoms, opcode: str, value: Array, a: Array, b: Array) -> Array:

@@ -17,7 +17,7 @@ from compiler.interpreter import Interpreter, reductions
 from compiler.interpreter.context import Value
 from compiler.interpreter.evaluator import one_batch
 from compiler.passes import batchnorm_expander, op_expander
-from fuzzer.oracle import elementwise, folds, indexing, open_rules, tiles, zeros
+from fuzzer.oracle import elementwise, folds, indexing, open_rules, selections, signs, tiles
 from fuzzer.oracle.allowed import (
     LARGE,
     alike,
@@ -131,7 +131,7 @@ class Oracle(Interpreter):
     def _elementwise(self, i: Instruction, operands: Sequence[Array]) -> Array:
         f = self.freedoms
         # LLVM's `nsz`, which comes with algebra, lets an op ignore the sign even of an argument.
-        if f.unsigned_zeros and not f.real_algebra and zeros.sees_only_known_signs(i, self.arguments):
+        if f.unsigned_zeros and not f.real_algebra and signs.sees_only_known_signs(i, self.arguments):
             f = f.with_signed_zeros
         if i.opcode == "bitcast-convert" and i.dims != i.operands[0].dims:
             result = elementwise.evaluate(f, i, *operands)
@@ -186,6 +186,8 @@ class Oracle(Interpreter):
             self._reorderable[reducer] = folds.is_reorderable(probe, reducer)
         if not self._reorderable[reducer]:
             self.mark_unsafe(np.array([f.assumes_finite]))
+            if test := selections.choice_in(reducer):
+                return selections.winners(self, test, arrays, inits)
             return [allowed(value_of(init), np.inf) for init in inits]
         with self._regrouping():
             results = folds.reordered(self, f, reducer, arrays, inits)

@@ -67,3 +67,15 @@ def test_a_complex_formula_that_cancels_is_no_alarm(opcode):
     values = one_input(module, [-18j, -35 - 30j, 0.004, 4e-4 + 4e-4j])
     result = checked(f"xla:{NEWEST_JAX_PYTHON}", module, values)
     assert (result.verdict, result.counts.bounded) == (Verdict.AGREE, 4)
+
+
+@pytest.mark.parametrize(("nan", "counts"), [("nan", (4, 0, 0)), ("-nan", (2, 0, 2))])
+def test_the_total_order_is_judged_on_nans_that_were_made_canonical(nan, counts):
+    key = "n{0} = pred[4] compare({0}, {0}), direction=NE; k{0} = f32[4] select(n{0}, nans, {0});"
+    module = hlo(
+        f"a = f32[4] parameter(0); b = f32[4] parameter(1); c = f32[] constant({nan});"
+        f"nans = f32[4] broadcast(c), dimensions={{}}; {key.format('a')} {key.format('b')}"
+        "y = pred[4] compare(ka, kb), direction=LT, type=TOTALORDER"
+    )
+    result = checked("xla", module, one_input(module, [-np.nan, np.inf, 1, 2], [1, -np.nan, 2, 1]))
+    assert (result.verdict, result.counts) == (Verdict.AGREE, counts)

@@ -22,6 +22,7 @@ HELPERS = "\n".join(
         "last { a = s32[] parameter(0) ROOT b = s32[] parameter(1) }",
         "ge { a = s32[] parameter(0) b = s32[] parameter(1) c = pred[] compare(a, b), direction=GE }",
         "near { a = s32[] parameter(0) b = s32[] parameter(1) d = s32[] subtract(b, a) o = s32[] constant(1) c = pred[] compare(d, o), direction=NE }",
+        "pick { a = f32[] parameter(0) i = s32[] parameter(1) b = f32[] parameter(2) j = s32[] parameter(3) c = pred[] compare(a, b), direction=GE v = f32[] select(c, a, b) k = s32[] select(c, i, j) t = (f32[], s32[]) tuple(v, k) }",
         reducer("maximum", "s32", "most"),
         reducer("multiply", "s32", "product"),
         "less { a = f32[] parameter(0) b = f32[] parameter(1) c = s32[] parameter(2) d = s32[] parameter(3) e = pred[] compare(a, b), direction=LT }",
@@ -29,6 +30,10 @@ HELPERS = "\n".join(
 )
 X, K = "x = f32[3] parameter(0);", "k = s32[3] parameter(0);"
 REDUCE = K + "z = s32[] constant({}); y = s32[] reduce(k, z), dimensions={{0}}, to_apply={}"
+PICK = (
+    X
+    + "i = s32[3] iota(), iota_dimension=0; z = f32[] constant(-inf); n = s32[] constant(-1); r = (f32[], s32[]) reduce(x, i, z, n), dimensions={0}, to_apply=pick; y = s32[] get-tuple-element(r), index=1"
+)
 SORT = X + "i = s32[3] iota(), iota_dimension=0; s = (f32[3], s32[3]) sort(x, i), dimensions={{0}}, is_stable={}, to_apply=less; y = s32[3] get-tuple-element(s), index=1"  # fmt: skip
 SCATTER = (
     K
@@ -42,6 +47,9 @@ SELECT = K + "s = s32[2] constant({}); z = s32[] constant(7); y = s32[3] select-
 CASES = [
     ("reduction_order", REDUCE.format(0, "minus"), [1, 2, 3], "o"),
     ("reduction_order", REDUCE.format(0, "total"), [1, 2, 3], "."),
+    ("reduction_order", PICK, [1, 1, 3], "."),
+    ("reduction_order", PICK, [3, 1, 3], "o"),
+    ("reduction_order", PICK, [1, NAN, 3], "o"),
     ("initial_values", REDUCE.format(5, "total"), [1, 2, 3], "o"),
     ("initial_values", REDUCE.format(0, "total"), [1, 2, 3], "."),
     ("initial_values", REDUCE.format(2, "most"), [1, 2, 3], "."),

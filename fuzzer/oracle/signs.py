@@ -1,4 +1,4 @@
-"""Which zeros keep their sign, on a target whose rewrites do not preserve it through arithmetic."""
+"""Which zeros and NaNs have a known sign, though arithmetic and its rewrites need not preserve one."""
 
 from collections.abc import Container
 
@@ -53,3 +53,24 @@ def sees_only_known_signs(i: Instruction, arguments: Container[Instruction]) -> 
     if i.opcode not in _SEE_SIGN or not i.operands[0].type.is_float:
         return False
     return all(_keeps_sign(operand, arguments) for operand in i.operands[_SEE_SIGN[i.opcode]])
+
+
+def _is_number_with(y: Instruction, x: Instruction) -> bool:
+    """Whether `y` is no NaN wherever `x` is none."""
+    if y.opcode == "select":
+        return all(arm is x or _is_zero(arm) for arm in y.operands[1:])
+    return y is x
+
+
+def has_only_canonical_nans(i: Instruction) -> bool:
+    """JAX sorts by select(x != x, nan, x), whose NaNs all have one place in the total order."""
+    if i.opcode != "select" or i.type.bits < 16:
+        return False
+    test, constant, other = i.operands[0], _source(i.operands[1]), i.operands[2]
+    if test.opcode != "compare" or test.attrs["direction"] != "NE" or test.attrs["type"] == "TOTALORDER":
+        return False
+    if constant.opcode != "constant" or test.operands[0] is not test.operands[1]:
+        return False
+    literal = constant.attrs["literal"]
+    is_canonical = literal.tobytes() == np.full_like(literal, np.nan).tobytes()
+    return is_canonical and _is_number_with(other, test.operands[0])
