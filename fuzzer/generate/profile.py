@@ -71,6 +71,7 @@ EVEN = Profile(
         "conditional": 1.5, "call": 1.5, "scan": 1, "fma": 1.5, "mulhi": 1, "weak_compare": 0.5,
         "stochastic_convert": 0.7, "random_bits": 0.3, "roll": 0.5, "dot_variant": 1, "asynchronous": 0.5,
         "dynamic_dimension": 0,  # our own compiler does not take these
+        "wrap_around": 0, "index_each_row": 0, "sorted_prefix": 0,  # these matter only to a partitioner
     },
     types={
         "pred s8 u8 s16 u16 s32 u32 s64 u64": 4, "f32": 12, "f64": 8, "f16 bf16": 4, "c64 c128": 5,
