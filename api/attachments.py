@@ -13,6 +13,11 @@ from fuzzer.campaign.uploads import UPLOAD_BYTES, Attached
 UPLOAD_PATHS = ("/paste", "/api/v1/jobs")
 
 
+class _LargeFormRequest(Request):
+    def form(self, **_: Any) -> Any:
+        return super().form(max_part_size=UPLOAD_BYTES)
+
+
 class LargeFormRoute(APIRoute):
     """FastAPI stops a text field at 1 MiB. The guard limits the whole request, which is enough."""
 
@@ -20,8 +25,7 @@ class LargeFormRoute(APIRoute):
         handle = super().get_route_handler()
 
         async def handle_large_form(request: Request) -> Response:
-            async with request.form(max_part_size=UPLOAD_BYTES):  # the request keeps what it has parsed
-                return await handle(request)
+            return await handle(_LargeFormRequest(request.scope, request.receive))
 
         return handle_large_form
 

@@ -47,8 +47,7 @@ TRIAGE_SHARE = 0.1
 BATCH_GRACE, LAST_GRACE = 2, 7
 _HANG_SECONDS = 25  # the least time in which a hang can be confirmed
 _SLOW_SECONDS = 3  # a task that takes longer is named in the progress
-_AWAITED = (Kind.UPLOAD, Kind.RETEST)  # someone is watching a page for these
-_LONG_SECONDS = 5  # after which a task no longer keeps those waiting, while there is a spare worker
+_LONG_SECONDS = 5  # after which a task no longer keeps users waiting, while there is a spare worker
 _STUDY_WEIGHT = 0.02  # studies can wait: only a server shows them, and it does them too
 _BEAT_SECONDS, _ATTEND_SECONDS, _TICK_SECONDS, _LONGEST_PAUSE = 5, 1, 0.25, 30
 _HUNT = "hunt"
@@ -209,10 +208,16 @@ class Scheduler:
         short = sum(time.monotonic() - task.started < _LONG_SECONDS for task in self._running.values())
         return short < self.workers.count <= len(self._running) < self.workers.count + self.workers.spare
 
+    def _kinds_for_spare_worker(self) -> set[Kind]:
+        """Those that someone is watching a page for. Studies come in hundreds, so one at a time must do."""
+        is_studying = any(task.queue == Kind.STUDY for task in self._running.values())
+        may_study = not self.hunt.configs and not is_studying
+        return {Kind.UPLOAD, Kind.RETEST, Kind.STUDY} if may_study else {Kind.UPLOAD, Kind.RETEST}
+
     def _start_one(self, on_spare: bool = False) -> bool:
         job_filter = replace(self.role.job_filter, hangs=self.seconds_left() + LAST_GRACE > _HANG_SECONDS)
         if on_spare:
-            job_filter = replace(job_filter, kinds=[kind for kind in job_filter.kinds if kind in _AWAITED])
+            job_filter = replace(job_filter, kinds=set(job_filter.kinds) & self._kinds_for_spare_worker())
         waiting = self.store.waiting(self.campaign, job_filter)
         may_hunt = not on_spare and waiting.get(Kind.REDUCE, 0) <= self.role.backlog and self._has_batch()
         if not (waiting or may_hunt):

@@ -59,7 +59,8 @@ def _quoting_errors(data: bytes) -> Iterator[None]:
             lines = pasted.plain(pasted.decode(data, _SOURCE)).split("\n", number)
             start = max(column - _QUOTED, 0)
             quoted = "".join(lines[number - 1 : number])[start : column + _QUOTED].replace("\t", " ")
-            error.args = (f"{error}\n{quoted}\n{' ' * (column - start)}^",)
+            if quoted.strip():
+                error.args = (f"{error}\n{quoted}\n{' ' * (column - start)}^",)
         raise
 
 

@@ -68,6 +68,8 @@ def test_bad_requests_are_explained(client, store):
         assert (answer.status_code, answer.json()["detail"].startswith(query.split("=")[0])) == (422, True)
     for sort in ("id", "hits", "last_seen"):
         assert client.get(f"{API}/findings?sort={sort}&after={'9' * 17}-1").json()["items"] == []
+    broken = {"content": b"--x\r\nno header", "headers": {"Content-Type": "multipart/form-data; boundary=x"}}
+    assert client.post(f"{API}/jobs", **broken).status_code in (400, 422)
     for body in ({"upstream": "javascript:alert(1)"}, {"status": "gone"}, {"id": 2}):
         assert client.patch(f"{API}/findings/1", json=body).status_code == 422
 

@@ -14,7 +14,7 @@ from fuzzer.campaign.daemon import Daemon
 from fuzzer.campaign.hunt import Hunt
 from fuzzer.campaign.scheduler import Role
 from fuzzer.campaign.workers import LocalWorkers
-from fuzzer.case.case import serialize
+from fuzzer.case.case import CaseFile
 from fuzzer.store.jobs import JobFilter
 from fuzzer.store.models import Kind
 from fuzzer.triage.catalogue import catalogue
@@ -49,10 +49,13 @@ def test_its_page_its_script_and_its_retest_after_an_upgrade(client_with, sqlite
         pytest.skip(f"the bug is not known to be in jaxlib {version}")
     install(sys.executable)
     client, store, spec = client_with(), sqlite_store, f"xla:{tmp_path}/python"
-    store.add_upload(spec, serialize(BUG.case()))
+    located = 'maximum(c, lo), metadata={op_name="jit(f)/max" source_file="model.py" source_line=12}'
+    store.add_upload(spec, CaseFile(BUG.path.read_text().replace("maximum(c, lo)", located), None))
     run_daemon(store, spec, until=lambda: store.findings() and store.dossier(1).study)
     page = html.unescape(client.get("/findings/1").text)
     assert BUG.pass_name in page and 'class="diff"' in page and "./repro.py" in page
+    for path in ("/jobs/1", "/findings/1"):
+        assert all(text in client.get(path).text for text in ("model.py:12", "Workaround", "XLA_FLAGS="))
     script = client.get("/api/v1/findings/1/artifacts/repro.py")
     assert script.headers["Content-Disposition"].startswith("attachment")
     (tmp_path / "repro.py").write_bytes(script.content)

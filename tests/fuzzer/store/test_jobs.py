@@ -7,7 +7,7 @@ from fuzzer.case.case import CaseFile
 from fuzzer.check.stats import Stats
 from fuzzer.store import jobs, uploads
 from fuzzer.store.jobs import BusyError, JobFilter, failure_of
-from fuzzer.store.models import LEASE, Campaign, JobPart, Kind, now
+from fuzzer.store.models import LEASE, Campaign, JobPart, Kind, StoredJob, now
 from fuzzer.targets.result import Repeats
 from fuzzer.triage.failure import BatchDone, TargetConfig
 from tests.fuzzer.store.fixtures import PLANTED, examined, file, reduced
@@ -105,3 +105,8 @@ def test_an_upload_is_kept_in_parts_until_its_job_ends(store, monkeypatch):
     store.give_back(job.id, "the worker died", jobs.ATTEMPTS)
     with store.reading() as session:
         assert not session.scalars(select(JobPart)).all()
+
+
+def test_an_upload_that_the_first_release_queued_is_still_read(sqlite_store):
+    job = StoredJob(payload='[{"text": "HloModule m", "sidecar": "UEs="}]')
+    assert sqlite_store.uploaded_case(job) == CaseFile("HloModule m", b"PK")
