@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
-from compiler.codegen import conversion
+from compiler.codegen import conversion, idioms, small_floats
 from compiler.codegen.conversion import convert, make_complex, parts
 from compiler.codegen.function import Function
 from compiler.codegen.style import FAST_MATH_FLAGS
@@ -155,6 +155,10 @@ FLOAT: dict[str, Callable[..., Value]] = {
     "imag": lambda _, x: x.like(0),
     "complex": make_complex,
 }
+# In a 16-bit float these give what they give in f32, rounded.
+_ROUNDED_ONCE = frozenset(
+    "add subtract multiply divide sqrt negate abs sign maximum minimum is-finite floor ceil".split()
+) | {"round-nearest-afz", "round-nearest-even"}
 # Every other op on complex numbers is expanded into real ones by an HLO pass.
 COMPLEX_OPS = frozenset(("real", "imag", "negate", "add", "subtract", "multiply"))
 
@@ -170,16 +174,25 @@ def _complex(f: Function, opcode: str, *operands: Value) -> Value:
     return make_complex(f, _basic("fsub", f, ac, bd), _basic("fadd", f, ad, bc))
 
 
+def _float(f: Function, opcode: str, *operands: Value) -> Value:
+    return idioms.rewritten(f, opcode, True, *operands) or FLOAT[opcode](f, *operands)
+
+
 def arithmetic(f: Function, opcode: str, type_: ElementType, *operands: Value) -> Value:
     """An op that has no attributes, on operands of `type_`."""
+    if opcode in _ROUNDED_ONCE and (native := small_floats.math_type(f, type_)):
+        result = _float(f, opcode, *(f.cast("bitcast", x, native) for x in operands))
+        return result if opcode == "is-finite" else f.cast("bitcast", result, "i16")
     if type_.is_narrow_float:
-        wide = FLOAT[opcode](f, *(convert(f, x, type_, F32) for x in operands))
+        wide = _float(f, opcode, *(convert(f, x, type_, F32) for x in operands))
         return wide if opcode == "is-finite" else convert(f, wide, F32, type_)
     if type_.is_float:
-        return FLOAT[opcode](f, *operands)
+        return _float(f, opcode, *operands)
     if type_.is_complex:
         return _complex(f, opcode, *operands)
     opcode = _AS_LOGIC.get(opcode, opcode) if type_ is PRED else opcode
+    if f.style.idioms and (unusual := idioms.rewritten(f, opcode, type_.is_signed, *operands)):
+        return unusual
     if type_ is PRED and f.style.logical_selects and opcode in ("and", "or"):
         x, y = operands
         return f.select(x, y, x.like(0)) if opcode == "and" else f.select(x, x.like(1), y)
@@ -190,7 +203,9 @@ def arithmetic(f: Function, opcode: str, type_: ElementType, *operands: Value) -
 
 def _compare(f: Function, i: Instruction, x: Value, y: Value) -> Value:
     type_, direction = i.operands[0].type, i.attrs["direction"].lower()
-    if type_.is_narrow_float:
+    if native := small_floats.math_type(f, type_):
+        x, y = f.cast("bitcast", x, native), f.cast("bitcast", y, native)
+    elif type_.is_narrow_float:
         x, y = convert(f, x, type_, F32), convert(f, y, type_, F32)
     predicate = "une" if direction == "ne" else f"o{direction}"
     if type_.is_complex:
@@ -199,9 +214,10 @@ def _compare(f: Function, i: Instruction, x: Value, y: Value) -> Value:
     if i.attrs["type"] == "TOTALORDER":
         x, y = conversion.total_order_key(f, x), conversion.total_order_key(f, y)
     elif type_.is_float:
-        return f.fcmp(predicate, x, y)
-    prefix = "s" if type_.is_signed or type_.is_float else "u"
-    return f.icmp(direction if direction in ("eq", "ne") else prefix + direction, x, y)
+        return idioms.rewritten(f, direction, True, x, y) or f.fcmp(predicate, x, y)
+    signed = type_.is_signed or type_.is_float
+    predicate = direction if direction in ("eq", "ne") else ("s" if signed else "u") + direction
+    return idioms.rewritten(f, direction, signed, x, y) or f.icmp(predicate, x, y)
 
 
 def _clamp(f: Function, i: Instruction, low: Value, x: Value, high: Value) -> Value:
@@ -214,7 +230,7 @@ RULES: dict[str, Callable[..., Value]] = {
         for opcode in (*_PLAIN, *INTEGER, *FLOAT)
     },
     "compare": _compare,
-    "select": lambda f, _, test, yes, no: f.select(test, yes, no),
+    "select": lambda f, _, test, yes, no: idioms.select(f, test, yes, no),
     "clamp": _clamp,
     "convert": lambda f, i, x: convert(f, x, i.operands[0].type, i.type),
     "bitcast-convert": lambda f, i, x: conversion.from_bits(f, x, i.type),

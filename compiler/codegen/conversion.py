@@ -28,6 +28,11 @@ def convert(f: Function, x: Value, source: ElementType, to: ElementType) -> Valu
     if to.is_complex:
         real = convert(f, x, source, to.component)
         return make_complex(f, real, real.like(0))
+    # f32 holds every such integer, so rounding once gives what rounding twice does.
+    if (native := small_floats.math_type(f, to)) and not source.is_float and source.bits <= 16:
+        return f.cast("bitcast", f.cast("sitofp" if source.is_signed else "uitofp", x, native), "i16")
+    if (native := small_floats.math_type(f, source)) and to.is_integer and not f.style.expand_intrinsics:
+        return _saturating_call(f, f.cast("bitcast", x, native), to)
     if source.is_narrow_float:
         return convert(f, small_floats.widen(f, x, source), F32, to)
     if to.is_narrow_float:
@@ -43,6 +48,13 @@ def convert(f: Function, x: Value, source: ElementType, to: ElementType) -> Valu
     return _saturate(f, x, to)
 
 
+def _saturating_call(f: Function, x: Value, to: ElementType) -> Value:
+    result = constant(register_type(to), 0, x.lanes)
+    return f.call(
+        f"llvm.fpto{'s' if to.is_signed else 'u'}i.sat.{result.suffix}.{x.suffix}", result.scalar, x
+    )
+
+
 def _saturate(f: Function, x: Value, to: ElementType) -> Value:
     op, scalar = "fptosi" if to.is_signed else "fptoui", register_type(to)
     highest = constant(scalar, to.highest, x.lanes)
@@ -52,7 +64,7 @@ def _saturate(f: Function, x: Value, to: ElementType) -> Value:
             x = f.select(f.fcmp(test, x, float(limit)), x.like(float(limit)), x)
         return f.cast(op, f.select(f.fcmp("uno", x, 0), x.like(0), x), scalar)
     if not f.style.expand_intrinsics:
-        return f.call(f"llvm.{op}.sat.{highest.suffix}.{x.suffix}", scalar, x)
+        return _saturating_call(f, x, to)
     above, lowest = f.fcmp("oge", x, float(to.highest + 1)), x.like(float(to.lowest))
     inside = f.select(f.fcmp("olt", x, lowest), lowest, x)
     inside = f.select(f.fcmp("uge", x, float(to.highest + 1)), x.like(0), inside)

@@ -56,7 +56,8 @@ class Function:
 
     def text(self, linkage: str = "", attributes: str = "") -> str:
         parameters = ", ".join(map(self._parameter, self.parameters))
-        header = f"define {linkage}void @?({parameters}) {attributes}#0 {{"
+        size = {"off": "", "optsize": "optsize ", "minsize": "minsize optsize "}[self.style.size]
+        header = f"define {linkage}void @?({parameters}) {attributes}{size}#0 {{"
         return "\n".join([header, "start:", *self.slots, *self.lines, "  ret void", "}", ""])
 
     def _parameter(self, pointer: Pointer) -> str:

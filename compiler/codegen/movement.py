@@ -79,10 +79,15 @@ def _bitcast_complex(e: Elements, i: Instruction, at: Sequence[Coordinate]) -> V
     if x.type.bits > i.type.bits:
         first = f.icmp("eq", e.loops.value(at[-1]), 0)
         half = f.select(first, *conversion.parts(f, e.of(x, at[:-1])))
-        pair = f.pure("float", f"bitcast {half} to <2 x float>", 2)
-        return conversion.make_complex(f, f.lane(pair, 0), f.lane(pair, 1))
-    pairs = [f.pack(conversion.parts(f, e.of(x, (*at, k)))) for k in range(2)]
-    return conversion.make_complex(f, *(f.pure("double", f"bitcast {p} to double") for p in pairs))
+        bits = conversion.to_bits(f, half)  # and not a vector, whose lanes' order depends on the machine
+        words = (f.resize(word, 32) for word in (bits, f.binary("lshr", bits, 32)))
+        return conversion.make_complex(f, *(f.cast("bitcast", word, "float") for word in words))
+
+    def joined(z: Value) -> Value:
+        low, high = (f.resize(conversion.to_bits(f, part), 64) for part in conversion.parts(f, z))
+        return f.cast("bitcast", f.binary("or", low, f.binary("shl", high, 32)), "double")
+
+    return conversion.make_complex(f, *(joined(e.of(x, (*at, k))) for k in range(2)))
 
 
 def unpadded(

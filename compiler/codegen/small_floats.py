@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from compiler.codegen import idioms
 from compiler.codegen.function import Function
 from compiler.codegen.values import Value, constant
 from compiler.hlo.types import BF16, E8M0, F16, ElementType
@@ -32,10 +33,22 @@ def _format(type_: ElementType) -> _Format:
     return _Format(mantissa, bias, sign, sign - 1, sign - 1, 0, False)
 
 
+def native_type(f: Function, type_: ElementType) -> str:
+    """LLVM's own type for it, if the style uses that."""
+    if type_ is F16 and f.style.native_half:
+        return "half"
+    return "bfloat" if type_ is BF16 and f.style.native_bfloat else ""
+
+
+def math_type(f: Function, type_: ElementType) -> str:
+    """The same, if the style also computes in it."""
+    return native_type(f, type_) if idioms.SMALL_FLOAT_MATH in f.style.idioms else ""
+
+
 def widen(f: Function, bits: Value, type_: ElementType) -> Value:
     """From the bits of a small float to the f32 of the same value."""
-    if type_ is F16 and f.style.native_half:
-        return f.cast("fpext", f.cast("bitcast", bits, "half"), "float")
+    if native := native_type(f, type_):
+        return f.cast("fpext", f.cast("bitcast", bits, native), "float")
     x = f.resize(bits, 32)
     if type_ is BF16:
         return f.cast("bitcast", f.binary("shl", x, 16), "float")
@@ -66,8 +79,8 @@ def round_off(f: Function, bits: Value, count: int) -> Value:
 
 def narrow(f: Function, x: Value, type_: ElementType) -> Value:
     """From an f32 or f64 to the bits of the nearest small float."""
-    if type_ is F16 and f.style.native_half:
-        return f.cast("bitcast", f.cast("fptrunc", x, "half"), "i16")
+    if native := native_type(f, type_):
+        return f.cast("bitcast", f.cast("fptrunc", x, native), "i16")
     bits, is_nan = f.cast("bitcast", x, f"i{x.bits}"), f.fcmp("uno", x, x)
     mantissa, bias = _WIDE[x.scalar]
     if type_ is E8M0:

@@ -19,6 +19,9 @@ class Style:
     clamped_converts: bool = False  # a float is clamped first, and then becomes an integer by a bare cast
     float_minmax: bool = False  # llvm.maximum and llvm.minimum, which old back ends lack
     native_half: bool = False  # f16 converts through LLVM's `half`, not through integer code
+    native_bfloat: bool = False  # and bf16 through `bfloat`
+    idioms: tuple[str, ...] = ()  # of idioms.NAMES
+    size: str = "off"  # or the function attribute `optsize` or `minsize`
     stack_slots: bool = False  # loop state lives in allocas, not phis
     stack_bytes: int = 256  # temporaries up to this size are allocas
     outline: bool = False  # each kernel is its own function

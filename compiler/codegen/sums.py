@@ -3,9 +3,11 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 
+from compiler.codegen import idioms
 from compiler.codegen.arithmetic import arithmetic
 from compiler.codegen.conversion import convert
 from compiler.codegen.elements import Element, Elements, rule
+from compiler.codegen.function import Function
 from compiler.codegen.index import SCALAR, Coordinate, Index, Truth
 from compiler.codegen.loops import State
 from compiler.codegen.movement import guarded, unpadded
@@ -14,8 +16,14 @@ from compiler.hlo.attributes import Window
 from compiler.hlo.ir import Instruction
 from compiler.hlo.ops.linalg import accumulator_type, dot_axes
 from compiler.hlo.shape import Dims, inverse, other_axes, pick
+from compiler.hlo.types import PRED, ElementType
 
 Place = Sequence[Coordinate]
+# By the reducer's opcode, the ends of the names of llvm.vector.reduce. A `?` stands for s or u.
+_ON_INTEGERS = {"add": "add", "multiply": "mul", "maximum": "?max", "minimum": "?min"}
+_ON_INTEGERS |= {name: name for name in ("and", "or", "xor")}
+_ON_PREDICATES = {**_ON_INTEGERS, "add": "or"}
+_ON_FLOATS = {"add": "fadd", "multiply": "fmul"}  # without `reassoc`, these fold first to last
 
 
 def _placed(values: Place, axes: Dims) -> list[Coordinate]:
@@ -29,10 +37,55 @@ def _fold(e: Elements, i: Instruction, dims: Dims, read: Callable[[Place], list[
     return tuple(totals) if i.shape.is_tuple else totals[0]
 
 
+def _vector_reduction(i: Instruction) -> str:
+    """The intrinsic that does what the reducer does, if there is one."""
+    reducer = i.attrs["to_apply"]
+    if i.shape.is_tuple or set(reducer.root.operands) != set(reducer.parameters) or i.type.is_narrow_float:
+        return ""
+    table = _ON_FLOATS if i.type.is_float else _ON_PREDICATES if i.type is PRED else _ON_INTEGERS
+    name = "" if i.type.is_complex else table.get(reducer.root.opcode, "")
+    return name.replace("?", "s" if i.type.is_signed else "u")
+
+
+def _folded_in(f: Function, name: str, opcode: str, type_: ElementType, total: Value, row: Value) -> Value:
+    start = [total] if type_.is_float else []
+    callee = f"{row.scalar} @llvm.vector.reduce.{name}.{row.suffix}"
+    f.unit.declare(f"declare {callee}({', '.join(x.type for x in (*start, row))})")
+    folded = f.pure(row.scalar, f"call {callee}({', '.join(map(str, (*start, row)))})")
+    return folded if start else arithmetic(f, opcode, type_, total, folded)
+
+
+def _reduce_by_vectors(e: Elements, i: Instruction, name: str, outer: Place, order: Dims) -> Value:
+    """The last axis is reduced. Each row goes a vector at a time, and what is left of it one by one."""
+    x, opcode, loops = i.operands[0], i.attrs["to_apply"].root.opcode, e.loops
+    *rows, length = pick(x.dims, order[len(outer) :])
+    lanes = min(length, e.f.style.vector_lanes if e.f.style.vector_lanes > 1 else 8)
+
+    def fold_row(row: Place, state: State) -> State:
+        def vector(at: Place, so_far: State) -> State:
+            place = _placed((*outer, *row, loops.scale(at[0], lanes)), order)
+            return [
+                _folded_in(
+                    e.f, name, opcode, i.type, so_far[0], e.at(x, Index(x.dims, tuple(place), None, lanes))
+                )
+            ]
+
+        def scalar(at: Place, so_far: State) -> State:
+            place = _placed((*outer, *row, loops.add(at[0], length - length % lanes)), order)
+            return [arithmetic(e.f, opcode, i.type, so_far[0], e.of(x, place))]
+
+        return loops.nest([length % lanes], scalar, loops.nest([length // lanes], vector, state))
+
+    return loops.nest(rows, fold_row, [e.at(i.operands[1], SCALAR)])[0]
+
+
 @rule("reduce")
 def _reduce(e: Elements, i: Instruction, index: Index) -> Element:
     arrays, axes = i.operands[: len(i.operands) // 2], tuple(sorted(i.attrs["dimensions"]))
     order, outer = other_axes(arrays[0].shape.rank, axes) + axes, e.loops.coordinates(index)
+    has_rows = arrays[0].shape.rank - 1 in axes and arrays[0].dims[-1] > 1
+    if idioms.REDUCTIONS in e.f.style.idioms and has_rows and (name := _vector_reduction(i)):
+        return _reduce_by_vectors(e, i, name, outer, order)
 
     def read(inner: Place) -> list[Value]:
         return [e.of(x, _placed((*outer, *inner), order)) for x in arrays]

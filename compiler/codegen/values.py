@@ -7,7 +7,7 @@ import numpy as np
 
 from compiler.hlo.types import Array, ElementType, type_of
 
-FLOAT_BITS = {"half": 16, "float": 32, "double": 64}
+FLOAT_BITS = {"half": 16, "bfloat": 16, "float": 32, "double": 64}
 
 
 class Value(NamedTuple):
@@ -24,9 +24,13 @@ class Value(NamedTuple):
         return FLOAT_BITS.get(self.scalar) or int(self.scalar[1:])
 
     @property
+    def is_float(self) -> bool:
+        return self.scalar in FLOAT_BITS
+
+    @property
     def suffix(self) -> str:
         """The type as intrinsics' names spell it."""
-        name = f"f{self.bits}" if self.scalar in FLOAT_BITS else self.scalar
+        name = "bf16" if self.scalar == "bfloat" else f"f{self.bits}" if self.is_float else self.scalar
         return name if self.lanes == 1 else f"v{self.lanes}{name}"
 
     def like(self, number: float) -> "Value":

@@ -2,7 +2,9 @@
 
 import platform
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
+
+ByteOrder = Literal["little", "big"]
 
 
 @dataclass(frozen=True)
@@ -15,33 +17,59 @@ class Cpu:
     stand_in: str = ""  # the CPU to use on a release before that
     swept: bool = False  # `check` tries it
     common: bool = False  # a reduced case may be moved to it
+    # Set for a CPU whose instruction set does not include the baseline's. It is then its own baseline.
+    own_qemu_cpu: str = ""
+
+
+class SystemCalls(NamedTuple):
+    """Linux's numbers for them, and machine code for `system(a, b, c, number)`.
+
+    It is machine code because the bundled LLVM assembles only for the host.
+    """
+
+    code: str
+    read: int = 63
+    write: int = 64
+    brk: int = 214
+    exit: int = 93
+
+
+class Erratum(NamedTuple):
+    """Instructions that qemu gets wrong."""
+
+    mnemonics: str  # a regular expression
+    fixed_in: tuple[int, ...] = (99,)
 
 
 @dataclass(frozen=True)
 class Arch:
-    name: str  # as a triple starts
+    name: str  # as a triple may start, and as qemu's program ends
     back_end: str  # as LLVM's sources name it
     cpus: tuple[Cpu, ...]  # the baseline first; of those that the host runs, the last is its default
     usual_cpu: str  # the default on a host of another architecture
-    qemu_cpu: str  # for `qemu -cpu`, with {bits} and {bytes} for the length of a vector
-    # Machine code for `system(six arguments, number, number)`. The bundled LLVM assembles only for the host.
-    system_call: str
-    system_numbers: tuple[int, int, int, int] = (63, 64, 222, 93)  # read, write, mmap and exit
+    system_calls: SystemCalls | None  # None for WebAssembly, which runs in wasmtime
+    qemu_cpu: str = "max"  # for `qemu -cpu`, with {bits} and {bytes} for the length of a vector
     alias: str = ""  # another way to start a triple
+    registered_as: str = ""  # in `llc --version`, if not by its name
+    system: str = "unknown-linux-gnu"  # the rest of the triple
     pointer_bits: int = 64
-    byte_order: Literal["little", "big"] = "little"
+    byte_order: ByteOrder = "little"
     vscale_bits: int = 0  # one unit of `vscale`, or 0 if vectors are not scalable
     vscale_range: str = ""  # the function attribute for scalable vectors of unknown length
     length_feature: str = ""  # the feature that states a known length of {bits}
     base_features: str = ""  # part of every build
     float_abis: tuple[str, ...] = ()  # soft and hard, where LLVM's default varies by release
+    half_carrier: str = "half"  # the type in which conversion routines take and give 16-bit floats
     emulated_flags: str = ""  # all that qemu has, if it lacks some of what the CPUs need
     start_attributes: str = ""  # what `_start` needs in order to call compiled code
-    calls_half_helpers: bool = False  # f16 converts may become calls to `helpers.py`
+    oldest_lld: int = 14
+    oldest_qemu: tuple[int, ...] = (7, 2)
+    errata: tuple[Erratum, ...] = ()
+    self_test: str = ""  # machine code for a function that returns 1, unless qemu has a known fault
 
     @property
     def triple(self) -> str:
-        return f"{self.name}-unknown-linux-gnu"
+        return f"{self.name}-{self.system}"
 
     @property
     def is_scalable(self) -> bool:
@@ -49,6 +77,11 @@ class Arch:
 
     def cpu(self, name: str) -> Cpu | None:
         return next((cpu for cpu in self.cpus if cpu.name == name), None)
+
+    def baseline(self, name: str) -> Cpu:
+        """The plainest CPU whose code can be linked with this one's."""
+        cpu = self.cpu(name)
+        return cpu if cpu and cpu.own_qemu_cpu else self.cpus[0]
 
 
 _V2 = "ssse3 sse4_1 sse4_2 popcnt cx16"
@@ -74,13 +107,11 @@ X86_64 = Arch(
         Cpu("znver4", f"{_ICELAKE} avx512_bf16 sse4a", since=16, stand_in="skylake-avx512"),
     ),
     usual_cpu="haswell",
-    qemu_cpu="max",
-    system_call="4989ca 488b442408 0f05 c3",  # mov r10, rcx; mov rax, [rsp + 8]; syscall; ret
-    system_numbers=(0, 1, 9, 60),
+    system_calls=SystemCalls("4889c8 0f05 c3", 0, 1, 12, 60),  # mov rax, rcx; syscall; ret
     alias="amd64",
+    registered_as="x86-64",
     emulated_flags=f"{_V3} adx sse4a vaes",  # qemu has had AVX2 since 7.2, and has no AVX-512
     start_attributes='"stackrealign"',
-    calls_half_helpers=True,
 )
 AARCH64 = Arch(
     "aarch64",
@@ -95,7 +126,7 @@ AARCH64 = Arch(
     ),
     usual_cpu="neoverse-v1",
     qemu_cpu="max,sve-default-vector-length={bytes}",
-    system_call="e80306aa 010000d4 c0035fd6",  # mov x8, x6; svc #0; ret
+    system_calls=SystemCalls("e80303aa 010000d4 c0035fd6"),  # mov x8, x3; svc #0; ret
     alias="arm64",
     vscale_bits=128,
     vscale_range="vscale_range(1,16)",
@@ -108,12 +139,88 @@ RISCV64 = Arch(
         Cpu("generic-rv64", "v", "+v,+zba,+zbb,+zbs", (128, 256, 1024), swept=True),
     ),
     usual_cpu="generic-rv64",
-    qemu_cpu="rv64,v=true,vlen={bits},vext_spec=v1.0,{zfh}=true",
-    system_call="73000000 67800000",  # ecall; ret
+    # Unless qemu fills agnostic lanes with ones, they keep their values, which hides a wrong policy.
+    qemu_cpu="rv64,v=true,vlen={bits},vext_spec=v1.0,{zfh}=true,rvv_ta_all_1s=true,rvv_ma_all_1s=true",
+    system_calls=SystemCalls("93880600 73000000 67800000"),  # mv a7, a3; ecall; ret
     vscale_bits=64,
     length_feature="+zvl{bits}b",
     base_features="+m,+a,+f,+d,+c,+zfh",  # with f16 converts, whose helpers' calling convention varies
     float_abis=("lp64", "lp64d"),
 )
-ARCHS = {arch.name: arch for arch in (X86_64, AARCH64, RISCV64)}
+WASM32 = Arch(
+    "wasm32",
+    "WebAssembly",
+    (Cpu("generic", features="+simd128", swept=True, common=True), Cpu("mvp", features="+simd128")),
+    usual_cpu="generic",
+    system_calls=None,
+    system="unknown-unknown",
+    pointer_bits=32,
+    half_carrier="i16",
+)
+PPC64LE = Arch(
+    "ppc64le",
+    "PowerPC",
+    (
+        Cpu("pwr8", swept=True, common=True),
+        Cpu("pwr9", "arch_3_00", swept=True, common=True),
+        Cpu("pwr10", "arch_3_1", swept=True),
+    ),
+    usual_cpu="pwr10",
+    system_calls=SystemCalls("7833c07c 02000044 2000804e", 3, 4, 45, 1),  # mr r0, r6; sc; blr
+    qemu_cpu="power10",
+    alias="powerpc64le",
+    half_carrier="i16",
+    oldest_qemu=(10, 0),  # under 7.2, more than half of all failures are qemu's
+    errata=(Erratum("xststdcsp|xsm(?:ax|in)cdp"),),
+)
+S390X = Arch(
+    "s390x",
+    "SystemZ",
+    (
+        Cpu("z196", common=True),
+        Cpu("z13", "vx", swept=True, common=True),
+        Cpu("z14", "vx vxe", swept=True, common=True),
+        Cpu("z15", "vx vxe vxe2", swept=True),
+    ),
+    usual_cpu="z15",
+    system_calls=SystemCalls("b9040015 0a00 07fe", 3, 4, 45, 1),  # lgr r1, r5; svc 0; br r14
+    registered_as="systemz",
+    byte_order="big",
+    oldest_lld=18,
+)
+LOONGARCH64 = Arch(
+    "loongarch64",
+    "LoongArch",
+    (Cpu("generic-la64", "lsx", "+lsx", swept=True, common=True), Cpu("la464", "lsx lasx", swept=True)),
+    usual_cpu="la464",
+    system_calls=SystemCalls("eb001500 00002b00 2000004c"),  # move a7, a3; syscall 0; ret
+    qemu_cpu="la464",
+    base_features="+d",
+    oldest_lld=18,
+    oldest_qemu=(10, 0),
+    # vldi vr1, 3073; vldi vr2, 1023; vbitsel.v vr0, vr2, vr1, vr2; vpickve2gr.d a0, vr0, 1; ret.
+    # qemu 10.0.2 folds a select on a constant mask to the wrong operand.
+    self_test="2180e173 e27fe073 4004110d 04f4ef72 2000004c",
+)
+MIPS64EL = Arch(
+    "mips64el",
+    "Mips",
+    (
+        Cpu("mips64r6", "msa", "+msa", swept=True, common=True),
+        Cpu("mips64r5", "msa", "+msa", swept=True, own_qemu_cpu="Loongson-3A4000"),
+    ),
+    usual_cpu="mips64r6",
+    # move v0, a3; syscall; jr ra; nop
+    system_calls=SystemCalls("2510e000 0c000000 0900e003 00000000", 5000, 5001, 5012, 5058),
+    qemu_cpu="I6400",
+    system="unknown-linux-gnuabi64",
+    base_features="+fp64",
+    half_carrier="i16",
+    # A function finds its globals from its own address in t9: bal .+8; nop; daddiu t9, ra, -8.
+    start_attributes="prologue [3 x i32] [i32 u0x04110001, i32 0, i32 u0x67F9FFF8]",
+)
+ARCHS = {
+    arch.name: arch for arch in (X86_64, AARCH64, RISCV64, WASM32, PPC64LE, S390X, LOONGARCH64, MIPS64EL)
+}
+BACK_ENDS = [arch.back_end for arch in ARCHS.values()]
 HOST = ARCHS[platform.machine()]

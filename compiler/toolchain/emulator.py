@@ -1,82 +1,91 @@
-"""Links object files with the guest program, and runs them under qemu-user."""
+"""Links an object file with the guest program, and runs it under qemu-user or in wasmtime."""
 
-import ctypes
 import os
-import re
+import socket
 import struct
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
-from functools import cache
-from typing import Any
+from dataclasses import dataclass
 
 from compiler.toolchain import cpus, guest
-from compiler.toolchain.archs import HOST, Arch
+from compiler.toolchain.archs import Arch
 from compiler.toolchain.bundled import Bundled
 from compiler.toolchain.llvm import BadIrError, ToolCrashError
 from compiler.toolchain.options import Call, LlvmOptions
 from compiler.toolchain.tools import run_tool, start_tool
 
-_MESSAGE = struct.Struct("<qddd")
-_USUAL_ARITY = 32
+USUAL_ARITY = 32
+_WASM_FLAGS: tuple[str, ...] = ("-flavor", "wasm", "--no-entry", "--stack-first", "-z", "stack-size=8388608")
+# What is undefined is imported. A call with the wrong signature would be only a warning, and trap.
+_WASM_FLAGS += ("--allow-undefined", "--fatal-warnings")
 
 
-@cache
-def guest_object(arch: Arch, abi: str, arity: int) -> bytes:
-    bundled, options = Bundled(abi), LlvmOptions(opt=0, arch=arch.name, cpu=arch.cpus[0].name)
-    return bundled.emit(bundled.parse(guest.guest_ir(arch, arity), options), options)
-
-
-@cache
-def _library_function(number: int) -> Any:
-    name, scalar, arity = guest.LIBRARY[number - 1]
-    type_ = ctypes.c_float if scalar == "float" else ctypes.c_double
-    function = ctypes.CFUNCTYPE(type_, *[type_] * arity)((name, ctypes.CDLL("libm.so.6")))
-    return lambda *arguments: function(*arguments[:arity])
-
-
-@cache
-def qemu_version(arch: str) -> tuple[int, ...]:
-    if not cpus.emulator(arch):
-        return (99,)
-    described = subprocess.run(
-        [str(cpus.emulator(arch)), "--version"], capture_output=True, text=True, check=False
-    )
-    return tuple(map(int, re.findall(r"\d+", described.stdout.partition("version")[2])[:3]))
+def guest_objects(options: LlvmOptions, arity: int, helpers_ir: str) -> dict[str, list[bytes]]:
+    """What the code is linked with, by float ABI. The bundled LLVM must have no flags set."""
+    arch, plain = options.machine, options.unoptimized()
+    builds = {abi: Bundled(abi) for abi in arch.float_abis or [""]}
+    return {
+        abi: [build.emit(build.parse(ir, plain), plain) for ir in (guest.guest_ir(arch, arity), helpers_ir)]
+        for abi, build in builds.items()
+    }
 
 
 def qemu_cpu(options: LlvmOptions) -> str:
-    bits = options.vector_bits or 128
-    zfh = "zfh" if qemu_version(options.arch) >= (8, 1) else "Zfh"
-    return options.machine.qemu_cpu.format(bits=bits, bytes=bits // 8, zfh=zfh)
+    arch, bits = options.machine, options.vector_bits or 128
+    zfh = "Zfh" if () < cpus.qemu_version(arch.name) < (8, 1) else "zfh"
+    return (arch.baseline(options.cpu).own_qemu_cpu or arch.qemu_cpu).format(
+        bits=bits, bytes=bits // 8, zfh=zfh
+    )
 
 
-class Emulated:
-    """A linked program, in a file that has no name and so cannot be left behind."""
+def linker_flags(arch: Arch, entries: Sequence[str]) -> list[str]:
+    if arch.system_calls:
+        return ["-static", "-e", "_start"]
+    return [*_WASM_FLAGS, *(f"--export={entry}" for entry in entries)]
 
-    def __init__(self, code: bytes, helpers: bytes, options: LlvmOptions, arity: int) -> None:
+
+@dataclass(frozen=True)
+class Emulator:
+    """All that running one CPU's code takes. It is worked out once, since sandboxes are short-lived."""
+
+    arch: Arch
+    linker: str
+    command: Sequence[str]  # qemu's
+    objects: Mapping[str, Sequence[bytes]]  # from `guest_objects`
+
+    @staticmethod
+    def of(options: LlvmOptions, objects: Mapping[str, Sequence[bytes]]) -> "Emulator":
+        command = [str(cpus.emulator(options.arch)), "-cpu", qemu_cpu(options)]
+        return Emulator(options.machine, str(cpus.linker()), command, objects)
+
+    def link(self, code: bytes, entries: Sequence[str]) -> bytes:
         # A release's default float ABI shows in the object's header, and the guest must share it.
-        arch, hard_float = options.machine, bool(code[48] & 0x6)
-        abi = arch.float_abis[hard_float] if arch.float_abis else ""
-        runtime = [guest_object(arch, abi, max(arity, _USUAL_ARITY))]
-        runtime += [helpers] if arch.calls_half_helpers and arch is HOST else []
+        abi = self.arch.float_abis[bool(code[48] & 0x6)] if self.arch.float_abis else ""
         with ExitStack() as stack:
-            paths = [stack.enter_context(_MemoryFile(part)).path for part in (*runtime, code)]
+            paths = [stack.enter_context(_MemoryFile(part)).path for part in (*self.objects[abi], code)]
             try:
-                image = run_tool([str(cpus.linker()), "-static", "--threads=1", "-o", "-", *paths])
+                return run_tool(
+                    [self.linker, *linker_flags(self.arch, entries), "--threads=1", "-o", "-", *paths]
+                )
             except ToolCrashError:
                 raise BadIrError("the code cannot be linked") from None
-        self._image, self._options = image, options
 
-    def run(self, calls: Sequence[Call]) -> list[bytes | None]:
+    def run(self, image: bytes, calls: Sequence[Call]) -> list[bytes | None]:
         """Of several calls, one that ends the emulator gives None, and the rest go to a new one."""
-        options, results = self._options, list[bytes | None]()
-        with _MemoryFile(self._image) as program:
-            command = [str(cpus.emulator(options.arch)), "-cpu", qemu_cpu(options), program.path]
+        if self.arch.system_calls is None:
+            from compiler.toolchain import wasm  # wasmtime is optional
+
+            return wasm.run(image, calls)
+        results, order = list[bytes | None](), "<" if self.arch.byte_order == "little" else ">"
+        with _MemoryFile(image) as program:
             while len(results) < len(calls):
-                with suppress(BrokenPipeError, EOFError), start_tool(command) as process:
+                ours, theirs = socket.socketpair()
+                with theirs:
+                    process = start_tool([*self.command, program.path], theirs.fileno(), subprocess.DEVNULL)
+                with suppress(ConnectionError, EOFError), process, ours:
                     for call in calls[len(results) :]:
-                        results.append(_exchange(process, call))
+                        results.append(_exchange(ours, call, order))
                     break
                 if len(calls) == 1:
                     raise ToolCrashError(process.wait(), "qemu")
@@ -85,6 +94,8 @@ class Emulated:
 
 
 class _MemoryFile:
+    """A file that has no name, and so cannot be left behind."""
+
     def __init__(self, contents: bytes) -> None:
         self._file = os.fdopen(os.memfd_create("code"), "wb")
         self._file.write(contents)
@@ -98,21 +109,19 @@ class _MemoryFile:
         self._file.close()
 
 
-def _exchange(process: subprocess.Popen[bytes], call: Call) -> bytes:
-    assert process.stdin and process.stdout
-    to_guest, from_guest = process.stdin, process.stdout
-
+def _exchange(connection: socket.socket, call: Call, order: str) -> bytes:
     def receive(size: int) -> bytes:
-        if len(data := from_guest.read(size)) < size:
+        if len(data := connection.recv(size, socket.MSG_WAITALL)) < size:
             raise EOFError
         return data
 
     header = (int(call.entry.removeprefix("entry")), len(call.offsets), call.frame_bytes, len(call.frames))
-    reply = struct.pack(f"<{4 + len(call.offsets)}q", *header, *call.offsets) + call.frames
+    reply = struct.pack(f"{order}{4 + len(call.offsets)}q", *header, *call.offsets) + call.frames
     while True:
-        to_guest.write(reply)
-        to_guest.flush()
-        number, *arguments = _MESSAGE.unpack(receive(_MESSAGE.size))
+        connection.sendall(reply)
+        number, *arguments = struct.unpack(f"{order}qddd", receive(32))
         if number == 0:
             return receive(len(call.frames))
-        reply = struct.pack("<d", _library_function(number)(*arguments))
+        if not 0 < number <= len(guest.LIBRARY):  # wild code has written over the message
+            raise EOFError
+        reply = struct.pack(f"{order}d", guest.host_function(number)(*arguments))

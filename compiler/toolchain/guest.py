@@ -1,13 +1,21 @@
 """The IR of the small program that runs compiled code under an emulator.
 
-It needs no C library. It reads calls from standard input and writes their frames back. A library
-function is a message to the host, which answers from its own libm.
+It needs no C library. It reads calls from standard input, a socket, and writes their frames back there,
+since qemu itself may print on standard output. A library function is a message to the host, which
+answers from its own libm.
 
 From the host:  entry number, argument count, frame bytes, total bytes; the offsets; the frames.
-To the host:    a library function's number and two doubles; or 0, two zeros, and the frames.
+To the host:    a library function's number and three doubles; or 0, three unused words, and the frames.
+All are 64 bits wide, in the guest's byte order. WebAssembly needs no such program, since its host can
+call functions and write memory directly.
 """
 
+import ctypes
+from collections.abc import Callable
+from functools import cache
+
 from compiler.toolchain.archs import Arch
+from compiler.toolchain.runtime import DEFINED, runtime_ir
 
 ENTRIES = 64
 _UNARY = """exp exp2 exp10 expm1 log log2 log10 log1p sin cos tan sinh cosh tanh asin acos atan asinh
@@ -18,45 +26,15 @@ LIBRARY = [
     for name in names.split()
     for suffix, scalar in (("", "double"), ("f", "float"))
 ]
-_MEMORY = """
-define ptr @memset(ptr %to, i32 %value, i64 %size) #0 {
-start:
-  %byte = trunc i32 %value to i8
-  br label %test
-test:
-  %k = phi i64 [0, %start], [%next, %step]
-  %done = icmp eq i64 %k, %size
-  br i1 %done, label %end, label %step
-step:
-  %at = getelementptr i8, ptr %to, i64 %k
-  store i8 %byte, ptr %at
-  %next = add i64 %k, 1
-  br label %test
-end:
-  ret ptr %to
-}
-define ptr @memmove(ptr %to, ptr %from, i64 %size) #0 {
-start:
-  %upward = icmp ult ptr %to, %from
-  br label %test
-test:
-  %k = phi i64 [0, %start], [%next, %step]
-  %done = icmp eq i64 %k, %size
-  br i1 %done, label %end, label %step
-step:
-  %next = add i64 %k, 1
-  %back = sub i64 %size, %next
-  %place = select i1 %upward, i64 %k, i64 %back
-  %source = getelementptr i8, ptr %from, i64 %place
-  %target = getelementptr i8, ptr %to, i64 %place
-  %byte = load i8, ptr %source
-  store i8 %byte, ptr %target
-  br label %test
-end:
-  ret ptr %to
-}
-@memcpy = alias ptr (ptr, ptr, i64), ptr @memmove
-"""
+
+
+@cache
+def host_function(number: int) -> Callable[..., float]:
+    """The host's own version of a function of LIBRARY, counting from 1. It ignores extra arguments."""
+    name, scalar, arity = LIBRARY[number - 1]
+    type_ = ctypes.c_float if scalar == "float" else ctypes.c_double
+    function = ctypes.CFUNCTYPE(type_, *[type_] * arity)((name, ctypes.CDLL("libm.so.6")))
+    return lambda *arguments: function(*arguments[:arity])
 
 
 def _stub(number: int, name: str, scalar: str, arity: int) -> str:
@@ -91,26 +69,17 @@ define {scalar} @ldexp{suffix}({scalar} %x, i32 %power) #0 {{
 }}"""
 
 
-def runtime_ir(arch: Arch) -> str:
-    """The least that code needs in order to run with no C library."""
-    *_, exit_ = arch.system_numbers
-    code = [f"i8 {byte}" for byte in bytes.fromhex(arch.system_call)]
-    return f"""
-@trap = internal constant [{len(code)} x i8] [{", ".join(code)}], section ".text.trap", align 4
-
-define internal i64 @system(i64 %n, i64 %a, i64 %b, i64 %c, i64 %d, i64 %e) #0 {{
-  %result = call i64 @trap(i64 %a, i64 %b, i64 %c, i64 %d, i64 %e, i64 0, i64 %n, i64 %n)
-  ret i64 %result
-}}
-define internal void @leave(i64 %status) #0 {{
-  %never = call i64 @system(i64 {exit_}, i64 %status, i64 0, i64 0, i64 0, i64 0)
-  ret void
-}}{_MEMORY}"""
-
-
 def guest_ir(arch: Arch, arity: int) -> str:
     """Each entry is called with `arity` pointers, and ignores those that it has no use for."""
-    read, write, map_, _ = arch.system_numbers
+    derived = [_derived("", "double"), _derived("f", "float")]
+    if arch.system_calls is None:
+        imported = [
+            f"declare {scalar} @{name}({', '.join([scalar] * count)})"
+            for name, scalar, count in LIBRARY
+            if name not in DEFINED
+        ]
+        return "\n".join([runtime_ir(arch), *derived, *imported])
+    _, read, write, brk, _ = arch.system_calls
     pointers = "".join(
         f"  %at{k} = getelementptr i64, ptr @offsets, i64 {k}\n"
         f"  %offset{k} = load i64, ptr %at{k}\n"
@@ -131,7 +100,7 @@ step:
   %moved = phi i64 [0, %start], [%total, %check]
   %at = add i64 %first, %moved
   %left = sub i64 %size, %moved
-  %count = call i64 @system(i64 %call, i64 %file, i64 %at, i64 %left, i64 0, i64 0)
+  %count = call i64 @system(i64 %file, i64 %at, i64 %left, i64 %call)
   %ended = icmp sle i64 %count, 0
   br i1 %ended, label %exit, label %check
 check:
@@ -139,7 +108,7 @@ check:
   %done = icmp eq i64 %total, %size
   br i1 %done, label %end, label %step
 exit:
-  call void @leave(i64 0)
+  call void @leave(i32 0)
   br label %end
 end:
   ret void
@@ -149,13 +118,16 @@ define internal double @ask(i64 %number, double %x, double %y, double %z) #0 {{
   store double %x, ptr getelementptr (i64, ptr @message, i64 1)
   store double %y, ptr getelementptr (i64, ptr @message, i64 2)
   store double %z, ptr getelementptr (i64, ptr @message, i64 3)
-  call void @transfer(i64 {write}, i64 1, ptr @message, i64 32)
+  call void @transfer(i64 {write}, i64 0, ptr @message, i64 32)
   call void @transfer(i64 {read}, i64 0, ptr @message, i64 8)
   %answer = load double, ptr @message
   ret double %answer
 }}
 define void @_start() #0 {arch.start_attributes} {{
 start:
+  %heap = call i64 @system(i64 0, i64 0, i64 0, i64 {brk})
+  %raised = add i64 %heap, 65535
+  %address = and i64 %raised, -65536
   br label %request
 request:
   call void @transfer(i64 {read}, i64 0, ptr @message, i64 32)
@@ -165,7 +137,8 @@ request:
   %size = load i64, ptr getelementptr (i64, ptr @message, i64 3)
   %listed = mul i64 %count, 8
   call void @transfer(i64 {read}, i64 0, ptr @offsets, i64 %listed)
-  %address = call i64 @system(i64 {map_}, i64 0, i64 %size, i64 3, i64 34, i64 -1)
+  %top = add i64 %address, %size
+  %granted = call i64 @system(i64 %top, i64 0, i64 0, i64 {brk})
   %frames = inttoptr i64 %address to ptr
   call void @transfer(i64 {read}, i64 0, ptr %frames, i64 %size)
   %slot = getelementptr ptr, ptr @entries, i64 %number
@@ -180,13 +153,13 @@ run:
   br i1 %done, label %reply, label %run
 reply:
   store i64 0, ptr @message
-  call void @transfer(i64 {write}, i64 1, ptr @message, i64 32)
-  call void @transfer(i64 {write}, i64 1, ptr %frames, i64 %size)
+  call void @transfer(i64 {write}, i64 0, ptr @message, i64 32)
+  call void @transfer(i64 {write}, i64 0, ptr %frames, i64 %size)
   br label %request
 }}
 """
-    stubs = [_stub(number, *function) for number, function in enumerate(LIBRARY, 1)]
+    stubs = [
+        _stub(number, *function) for number, function in enumerate(LIBRARY, 1) if function[0] not in DEFINED
+    ]
     declarations = [f"declare extern_weak void {entry}()" for entry in entries]
-    return "\n".join(
-        [main, runtime_ir(arch), *stubs, _derived("", "double"), _derived("f", "float"), *declarations]
-    )
+    return "\n".join([main, runtime_ir(arch), *stubs, *derived, *declarations])

@@ -1,4 +1,4 @@
-"""The f16 conversion routines that x86 code calls when the CPU has no instruction for them."""
+"""The routines that code calls to convert 16-bit floats, when the CPU has no instruction for that."""
 
 from functools import cache
 
@@ -6,21 +6,23 @@ from compiler.codegen import small_floats
 from compiler.codegen.function import Function, Unit
 from compiler.codegen.style import Style
 from compiler.codegen.values import Value
-from compiler.hlo.types import F16
+from compiler.hlo.types import BF16, F16
 
 
 @cache
-def helpers_ir() -> str:
+def helpers_ir(carrier: str = "half") -> str:
+    """They take and give a 16-bit float as `carrier`, except the older pair, which use integers."""
+    routines = [("gnu_h2f_ieee", F16, "i16", "float"), ("gnu_f2h_ieee", F16, "float", "i16")]
+    for type_, small in ((F16, "hf"), (BF16, "bf")):
+        for letters, wide in (("sf", "float"), ("df", "double")):
+            routines.append((f"extend{small}{letters}2", type_, carrier, wide))
+            routines.append((f"trunc{letters}{small}2", type_, wide, carrier))
     unit, definitions = Unit(), []
-    for letter, wide in (("s", "float"), ("d", "double")):
-        for name, source, target in (
-            (f"extendhf{letter}f2", "half", wide),
-            (f"trunc{letter}fhf2", wide, "half"),
-        ):
-            f, x = Function(unit, Style(), ()), Value(source, "%x")
-            if source == "half":
-                result = f.cast("fpext", small_floats.widen(f, f.cast("bitcast", x, "i16"), F16), wide)
-            else:
-                result = f.cast("bitcast", small_floats.narrow(f, x, F16), "half")
-            definitions += [f"define {target} @__{name}({x}) #0 {{", *f.lines, f"  ret {result}", "}"]
+    for name, type_, source, target in routines:
+        f, x = Function(unit, Style(), ()), Value(source, "%x")
+        if x.bits == 16:
+            result = f.cast("fpext", small_floats.widen(f, f.cast("bitcast", x, "i16"), type_), target)
+        else:
+            result = f.cast("bitcast", small_floats.narrow(f, x, type_), target)
+        definitions += [f"define {target} @__{name}({x}) #0 {{", *f.lines, f"  ret {result}", "}"]
     return unit.text("\n".join(definitions))

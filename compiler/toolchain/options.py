@@ -60,8 +60,8 @@ class LlvmOptions:
         return cpus.execution(self.arch, self.cpu, self.features)
 
     def unoptimized(self) -> "LlvmOptions":
-        """The back end at -O0, for the architecture's baseline CPU."""
-        return replace(self, opt=0, cpu=self.machine.cpus[0].name, features="", flags=())
+        """The back end at -O0, for the baseline CPU."""
+        return replace(self, opt=0, cpu=self.machine.baseline(self.cpu).name, features="", flags=())
 
     def on_host(self) -> "LlvmOptions":
         return replace(

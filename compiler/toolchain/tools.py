@@ -13,9 +13,11 @@ from compiler.toolchain.llvm import BadIrError, Handle, ToolCrashError
 from compiler.toolchain.options import NO_PASSES, LlvmOptions, for_target
 
 
-def start_tool(command: Sequence[str]) -> subprocess.Popen[bytes]:
+def start_tool(
+    command: Sequence[str], stdin: int = subprocess.PIPE, stdout: int = subprocess.PIPE
+) -> subprocess.Popen[bytes]:
     """The program shares our standard error, and gets the CPU time that is left on our timer."""
-    process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    process = subprocess.Popen(command, stdin=stdin, stdout=stdout)
     if seconds := math.ceil(signal.getitimer(signal.ITIMER_PROF)[0]):
         resource.prlimit(process.pid, resource.RLIMIT_CPU, (seconds, seconds + 1))
     return process

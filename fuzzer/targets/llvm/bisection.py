@@ -1,11 +1,13 @@
 """Blame within LLVM, by -opt-bisect-limit."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cache
+from itertools import chain
 
 from compiler.toolchain import poison
+from compiler.toolchain.archs import HOST
 from compiler.toolchain.cpus import Execution
 from compiler.toolchain.options import NO_PASSES, LlvmOptions
 from fuzzer.oracle.judge import expect
@@ -14,11 +16,19 @@ from fuzzer.targets.llvm import operations, portable
 from fuzzer.targets.llvm.freedoms import FAST_MATH
 from fuzzer.targets.llvm.runner import LlvmRunner
 from fuzzer.targets.result import Result, Verdict, judge
+from fuzzer.targets.sandbox.server import FRAMES
 from fuzzer.targets.trial import Ending, Outcome
 
 ISEL = "isel"
 _VECTORIZERS = ("slp-vectorizer", "loop-vectorize")  # the likeliest culprits
+# Back-end passes that cannot be switched off are not in the log, so a crash is placed by these signs.
+_REQUIRED_PASSES = {
+    "asm-printer": r"AsmPrinter|MCCodeEmitter",
+    ISEL: r"select|SelectionDAG|DAGCombiner|[Ll]egaliz|Lowering",
+}
 _NO_LIMIT = 1 << 30
+_BY_LANES = ", lane by lane"
+_Build = tuple[LlvmRunner, str, LlvmOptions, str]  # who compiles which IR and how, and a remark on the IR
 _RAN = re.compile(r"(?m)^BISECT: running pass \((\d+)\) (.*?) on ")
 # Before release 21 or so, the log gives a pass's class. These do not follow from it by rule.
 _NAMES = {
@@ -122,20 +132,38 @@ class _Bisection:
         )
         return lines[count - 1].strip()
 
+    def _first_to_run(self, builds: Iterator[_Build]) -> tuple[bool, str] | None:
+        for runner, ir, options, how in builds:
+            outcome = self._run(runner, ir, options)
+            if outcome.ending is Ending.RAN or outcome.phase == "run":
+                whose = "its own" if runner.install.folder else "the bundled LLVM's"
+                return self._fails(outcome), f"{whose} back end at -O0 for {options.cpu}{how}"
+        return None
+
+    def _host_builds(self, ir: str) -> Iterator[_Build]:
+        """The bundled LLVM cannot read all that a newer release writes."""
+        if moved := portable.for_host(ir, self.options):
+            for form, how in (portable.in_scalars(moved), _BY_LANES), (moved, ""):
+                for runner in dict.fromkeys((self.runner.bundled, self.runner)):
+                    is_planted = runner is not runner.bundled and not runner.install.folder
+                    if not is_planted and HOST.name in runner.install.archs:
+                        yield runner, form, LlvmOptions(opt=0, passes=NO_PASSES), how
+
+    def _own_builds(self, ir: str) -> Iterator[_Build]:
+        options = replace(self.options, opt=0, passes=NO_PASSES, flags=())
+        if not options.machine.is_scalable and options.machine is not HOST:
+            yield self.runner, portable.in_scalars(ir), options.unoptimized(), _BY_LANES
+        yield self.runner, ir, options, ""
+
+    def is_wrong_on_host(self) -> bool:
+        found = self._first_to_run(self._host_builds(poison.expose(self.after(_NO_LIMIT))))
+        return bool(found and found[0])
+
     def _is_wrong_at_o0(self, ir: str) -> tuple[bool, str]:
         """Whether the IR is wrong under a back end that does the least it can, and which one that is."""
         if not ir:
             return True, "nowhere"
-        plain = LlvmOptions(opt=0, passes=NO_PASSES)
-        moved = portable.for_host(ir, self.options)
-        for form in (portable.in_scalars(moved), moved) if moved else ():
-            outcome = self._run(self.runner.bundled, form, plain)
-            if outcome.ending is Ending.RAN or outcome.phase == "run":
-                how = "" if form is moved else ", lane by lane"
-                return self._fails(outcome), f"the bundled LLVM's back end at -O0 for {plain.cpu}{how}"
-        outcome = self._run(self.runner, ir, replace(self.options, opt=0, passes=NO_PASSES, flags=()))
-        is_wrong = self._fails(outcome) and outcome.phase in ("run", "")
-        return is_wrong, f"its own back end at -O0 for {self.options.cpu}"
+        return self._first_to_run(chain(self._host_builds(ir), self._own_builds(ir))) or (False, "")
 
     def optimizer(self, passes: list[str]) -> Blame:
         likely = [k for vectorizer in _VECTORIZERS for k, name in enumerate(passes, 1) if name == vectorizer][
@@ -173,9 +201,11 @@ class _Bisection:
             likely,
         )
         name = passes[limit - 1] if limit else ISEL
+        control = self.judged_plainly(optimized)[1]
         evidence = [
-            f"The optimized IR is right when compiled by {self.judged_plainly(optimized)[1]}, "
-            "so the fault is in the back end."
+            f"The optimized IR is right when compiled by {control}, so the fault is in the back end."
+            if control
+            else "No back end could compile the optimized IR at -O0, so the optimizer is not ruled out."
         ]
         evidence.append(
             f"It goes wrong with back-end pass {limit} of {len(passes)}, {name}."
@@ -191,7 +221,8 @@ class _Bisection:
             evidence.append(f"It is right if any one of these is done lane by lane: {', '.join(needs)}.")
         if options.execution is Execution.EMULATED:
             evidence.append(
-                "The code ran under qemu, which runs the -O0 build correctly. Confirm it on hardware."
+                "The emulator runs an unoptimized build correctly, and the code has no instruction that "
+                "it is known to get wrong. Hardware would settle it."
             )
         shown = options.on_host() if options.execution is Execution.RETARGETED else options
         assembly = self.runner.show(ir, shown, "assembly").value or b""
@@ -202,15 +233,24 @@ class _Bisection:
         in_back_end = self.result.phase == "codegen"
         ir = self._given_to_back_end(self.after(_NO_LIMIT)) if in_back_end else self.harness.ir
         options = replace(self.options, passes=NO_PASSES) if in_back_end else self.options
-        passes = _passes(self._run(self.runner, ir, _limited(options, _NO_LIMIT), fresh=True).log)
+        log = self._run(self.runner, ir, _limited(options, _NO_LIMIT), fresh=True).log
+        passes = _passes(log)
         limit = len(passes)
         if self.result.verdict is Verdict.CRASH and not in_back_end:
             limit = _first(limit, lambda k: not self.after(k), [limit])
         name = passes[limit - 1] if limit else ISEL if in_back_end else "parser"
-        name = ISEL if in_back_end and re.search(r"select|DAG|[Ll]egaliz|ISel", self.result.detail) else name
+        why = f"The last pass to start was {name}."
+        for required, signs in _REQUIRED_PASSES.items() if in_back_end else ():
+            if re.search(signs, self.result.detail + log.partition(FRAMES)[2]):
+                name, why = required, f"Its message or its stack shows that it was in {required}."
+                break
         before = ir if in_back_end else self.after(limit - 1) if limit else ir
-        evidence = self.result.detail, f"The last pass to start was {name}."
-        return Blame("llvm", name, evidence, before, back_end=in_back_end)
+        return Blame("llvm", name, (self.result.detail, why), before, back_end=in_back_end)
+
+
+def is_wrong_on_host(runner: LlvmRunner, result: Result) -> bool:
+    """Whether the optimized IR is seen to be wrong with no emulator involved."""
+    return _Bisection(runner, result).is_wrong_on_host()
 
 
 def blame(runner: LlvmRunner, result: Result) -> Blame:

@@ -2,22 +2,37 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from compiler.passes import pipeline
 from compiler.toolchain.cpus import Execution
-from compiler.toolchain.options import NO_PASSES
+from compiler.toolchain.frames import POISON
 from fuzzer.oracle.judge import Expectation
 from fuzzer.targets import replay
 from fuzzer.targets.blame import OWN_COMPILER, Blame
-from fuzzer.targets.llvm import bisection
+from fuzzer.targets.llvm import bisection, emulation
 from fuzzer.targets.llvm.freedoms import FAST_MATH
 from fuzzer.targets.llvm.runner import LlvmRunner
 from fuzzer.targets.llvm.settings import LlvmSettings
 from fuzzer.targets.result import Result, Verdict, judge
 from fuzzer.targets.trial import Trial
 
+_GUARD_PATTERN = (
+    f"A wrong element is made of the byte {POISON:#x}, with which hlofuzz fills the space around each buffer "
+    "and each result before the call. So the code read out of bounds, or never wrote that element."
+)
+
+
+def _shows_guard(failure: Result) -> bool:
+    if failure.mismatch is None or _GUARD_PATTERN in failure.remarks:
+        return False
+    wrong = np.ascontiguousarray(np.asarray(failure.mismatch.actual)[failure.mismatch.wrong])
+    is_guard = (wrong.view(np.uint8).reshape(len(wrong), -1) == POISON).all(axis=1)
+    return bool(is_guard.any() if wrong.itemsize > 1 else is_guard.all())  # one byte may match by chance
+
 
 def attribute(runner: LlvmRunner, failure: Result[LlvmSettings], expectation: Expectation) -> Result:
-    """LLVM is charged only if our IR is right, and an emulator is trusted only if it runs -O0 code."""
+    """LLVM is charged only if our IR is right, and the emulator is not in doubt."""
     if failure.our_fault:
         return failure
     trial = failure.trial
@@ -29,14 +44,10 @@ def attribute(runner: LlvmRunner, failure: Result[LlvmSettings], expectation: Ex
     if checked.verdict.is_failure:
         detail = f"The checked build fails too, so the fault is in hlofuzz's compiler. {checked.detail}"
         return replace(failure, our_fault=True, detail=detail.strip())
-    if trial.settings.execution is Execution.EMULATED and failure.phase in ("run", ""):
-        plain = replace(
-            trial, settings=replace(trial.settings, opt=0, passes=NO_PASSES, flags=(), vector_lanes=1)
-        )
-        if judge(plain, expectation, runner.run([plain], patience=10)[0]).verdict is not Verdict.AGREE:
-            detail = "the unoptimized build fails under the emulator too, so the emulator may be at fault"
-            return replace(failure, verdict=Verdict.INCONCLUSIVE, detail=detail)
-    return failure
+    was_emulated = trial.settings.execution is Execution.EMULATED and failure.phase in ("run", "")
+    if was_emulated and (doubt := emulation.doubt(runner, failure, expectation)):
+        return failure.inconclusive(doubt)
+    return replace(failure, remarks=(*failure.remarks, _GUARD_PATTERN)) if _shows_guard(failure) else failure
 
 
 def stages(runner: LlvmRunner, trial: Trial[LlvmSettings]) -> list[replay.Stage]:
@@ -54,8 +65,12 @@ def blame(runner: LlvmRunner, failure: Result[LlvmSettings]) -> Blame:
         return Blame(OWN_COMPILER, error.name, (str(error),))
     except Exception as error:  # whatever stopped the compiler before stops it again
         return Blame(OWN_COMPILER, "pipeline", (f"{type(error).__name__}: {error}",))
-    if change := replay.first_change(trial.module, found, trial.inputs, FAST_MATH[trial.settings.fast_math]):
+    replayed = replay.replay(trial.module, found, trial.inputs, FAST_MATH[trial.settings.fast_math])
+    if change := replayed.change:
         return Blame(
             OWN_COMPILER, change.stage.name, (change.describe(),), change.before.text, change.stage.text
         )
+    if replayed.skipped:
+        doubt = "The checked build fails, by the fault of the emitter or of an HLO pass."
+        return Blame(OWN_COMPILER, "pipeline", (doubt, replayed.describe()))
     return Blame(OWN_COMPILER, "emitter", ("No HLO pass changes the result, and the checked build fails.",))

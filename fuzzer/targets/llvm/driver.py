@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 from compiler.toolchain import poison
 from compiler.toolchain.archs import HOST
 from compiler.toolchain.bundled import VERSION, Bundled
 from compiler.toolchain.cpus import Execution
-from compiler.toolchain.emulator import Emulated
+from compiler.toolchain.emulator import Emulator, guest_objects
 from compiler.toolchain.installs import Install
 from compiler.toolchain.jit import Jit
 from compiler.toolchain.library import Library
@@ -31,8 +32,7 @@ def _merged(modules: Sequence[str]) -> str:
 class Driver:
     def __init__(self, llvm: Llvm, helpers_ir: str) -> None:
         bundled, plain = Bundled(), LlvmOptions(opt=0)
-        self._llvm, self._helpers = llvm, bundled.emit(bundled.parse(helpers_ir, plain), plain)
-        self._jit = Jit(self._helpers)
+        self._llvm, self._jit = llvm, Jit(bundled.emit(bundled.parse(helpers_ir, plain), plain))
         if not isinstance(llvm, Tools):  # what LLVM sets up on first use is then shared by every child
             self._code(lambda *_: None, _WARM_UP, LlvmOptions(), 0)
 
@@ -44,6 +44,20 @@ class Driver:
 
     def print_flags(self, _: Enter) -> None:
         self._llvm.print_flags()
+
+    def guest(self, _: Enter, options: LlvmOptions, arity: int, helpers_ir: str) -> dict[str, list[bytes]]:
+        return guest_objects(options, arity, helpers_ir)
+
+    def changes(self, enter: Enter, ir: str, options: LlvmOptions, seconds: float) -> bool:
+        """Whether the passes change the IR, beyond putting its loops in the form that loop passes need."""
+
+        def after(passes: str) -> str:
+            plain = replace(options, passes=passes, expose_poison=False)
+            text = self._llvm.text(self._optimized(enter, ir, plain, seconds))
+            return re.sub(r"(?m) *;.*$", "", text)  # comments list a block's predecessors in no fixed order
+
+        changed = after(options.passes)
+        return all(changed != after(idle) for idle in ("no-op-function", "loop(no-op-loop)"))
 
     def _optimized(self, enter: Enter, ir: str, options: LlvmOptions, seconds: float) -> Handle:
         enter("optimize", seconds)
@@ -78,14 +92,15 @@ class Driver:
         modules: Sequence[str],
         calls: Sequence[Call],
         seconds: tuple[float, float],
+        emulator: Emulator | None,
     ) -> Sequence[bytes | None]:
         """Each module defines its call's entry."""
         code = self._code(enter, _merged(modules) if len(modules) > 1 else modules[0], options, seconds[0])
         enter("link", 60)
-        if options.execution is Execution.EMULATED:
-            program = Emulated(code, self._helpers, options, max(len(call.offsets) for call in calls))
+        if emulator:
+            image = emulator.link(code, [call.entry for call in calls])
             enter("run", seconds[1])
-            return program.run(calls)
+            return emulator.run(image, calls)
         assert options.arch == HOST.name
         library = self._jit.load(code, [call.entry for call in calls])
         enter("run", seconds[1])

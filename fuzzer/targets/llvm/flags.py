@@ -4,6 +4,8 @@ Each changes costs and heuristics, or turns on a pass that is off by default. No
 legal, so no choice of them excuses a wrong result.
 """
 
+import re
+from collections.abc import Mapping
 from typing import NamedTuple
 
 
@@ -11,7 +13,12 @@ class Flag(NamedTuple):
     chance: float  # of being set, in a hunt
     values: tuple[object, ...]
     arch: str = ""
-    since: int = 0  # before this release, LLVM has the flag but has not finished what it turns on
+    since: int = 0  # the first release that has it, and has finished what it turns on
+    until: int = 99  # the last release that has it
+    in_back_end: bool = False  # `llc` heeds it
+
+
+Known = Mapping[str, frozenset[str]]  # a build's flags, each with the words that it takes, if it lists any
 
 
 _ON, _OFF = ("true",), ("false",)
@@ -26,9 +33,16 @@ FLAGS = {
     "prefer-predicate-over-epilogue": Flag(
         0.2, ("predicate-else-scalar-epilogue", "predicate-dont-vectorize")
     ),
-    "force-tail-folding-style": Flag(0.08, ("data", "data-without-lane-mask", "data-and-control")),
-    "force-widen-divrem-via-safe-divisor": Flag(0.1, _ON),
-    "enable-early-exit-vectorization": Flag(0.5, _ON),
+    "force-tail-folding-style": Flag(0.08, ("data", "data-without-lane-mask", "data-and-control"), since=17),
+    "force-widen-divrem-via-safe-divisor": Flag(0.1, _ON, since=16, until=22),
+    "force-widen-divrem-via-masked-intrinsic": Flag(0.1, _ON, since=23),
+    "enable-early-exit-vectorization": Flag(0.5, _ON, since=20),
+    "enable-early-exit-vectorization-with-side-effects": Flag(0.2, _ON, since=23),
+    "epilogue-tail-folding-policy": Flag(0.05, ("prefer-fold-tail",), since=23),
+    "force-partial-aliasing-vectorization": Flag(0.1, _ON, since=23),
+    # Where the machine lacks them, the back end expands masked loads, gathers and the like lane by lane.
+    "force-target-supports-masked-memory-ops": Flag(0.1, _ON, since=23),
+    "force-target-supports-gather-scatter-ops": Flag(0.05, _ON, since=23),
     "epilogue-vectorization-minimum-VF": Flag(0.1, (2,)),
     "vectorize-num-stores-pred": Flag(0.2, (8,)),
     "extra-vectorizer-passes": Flag(0.03, _ON),
@@ -41,7 +55,12 @@ FLAGS = {
     "prefer-inloop-reductions": Flag(0.08, _ON),
     "prefer-predicated-reduction-select": Flag(0.04, _ON),
     "force-ordered-reductions": Flag(0.05, _ON),
-    "slp-vectorize-non-power-of-2": Flag(0.08, _ON),
+    "slp-vectorize-non-power-of-2": Flag(0.08, _ON, since=19),
+    "slp-inst-count-check": Flag(0.5, _OFF, since=23),
+    **dict.fromkeys(("slp-enable-masked-stores", "slp-enable-strided-stores"), Flag(0.2, _ON, since=23)),
+    "slp-non-vectorizables-as-reductions": Flag(0.15, _ON, since=23),
+    "slp-postprocess-stores-operands": Flag(0.15, _ON, since=23),
+    "slp-vectorize-poor-throughput": Flag(0.15, _ON, since=23),
     "slp-vectorize-hor-store": Flag(0.05, _ON),
     "slp-revec": Flag(0.02, _ON, since=21),
     "slp-min-reg-size": Flag(0.4, (16, 16, 32, 64)),
@@ -53,11 +72,22 @@ FLAGS = {
     **dict.fromkeys(("enable-loop-flatten", "enable-gvn-hoist", "enable-gvn-sink"), Flag(0.04, _ON)),
     "enable-newgvn": Flag(0.03, _ON),
     "loop-interchange-threshold": Flag(0.3, (-1000,)),
-    "global-isel": Flag(0.15, _ON, "aarch64"),
+    "global-isel": Flag(0.15, _ON, "aarch64", in_back_end=True),
+    "enable-wide-lane-mask": Flag(0.15, _ON, "aarch64", since=22),
+    "enable-histogram-loop-vectorization": Flag(0.15, _ON, "aarch64", since=20),
     "scalable-vectorization": Flag(0.35, ("on", "preferred", "off"), "aarch64"),
     "sve-tail-folding": Flag(0.2, ("all",), "aarch64"),
     "riscv-v-register-bit-width-lmul": Flag(0.25, (1, 4, 8), "riscv64"),
 }
+# Each row means the same in every release that has one of its spellings. FLAGS has the first.
+_SPELLINGS = (
+    ("-prefer-predicate-over-epilogue=scalar-epilogue", "-tail-folding-policy=dont-fold-tail"),
+    (
+        "-prefer-predicate-over-epilogue=predicate-else-scalar-epilogue",
+        "-tail-folding-policy=prefer-fold-tail",
+    ),
+    ("-prefer-predicate-over-epilogue=predicate-dont-vectorize", "-tail-folding-policy=must-fold-tail"),
+)
 # Function passes that can run in any order. A loop pass gets its adaptor from LLVM.
 PASSES = (
     *("slp-vectorizer", "loop-vectorize", "instcombine", "vector-combine") * 3,
@@ -70,12 +100,42 @@ PASSES = (
 )
 
 
+def listed_in(help_text: str) -> Known:
+    """From what `-help-hidden` prints."""
+    entries = re.findall(r"(?m)^\s+--?([\w.-]+).*\n((?: +=.*\n)*)", help_text)
+    return {name: frozenset(re.findall(r"(?m)^ +=(\S+)", words)) for name, words in entries}
+
+
+def spellings(flag: str) -> tuple[str, ...]:
+    return next((row for row in _SPELLINGS if f"-{flag.lstrip('-')}" in row), (flag,))
+
+
+def _parts(flag: str) -> tuple[str, str]:
+    name, _, value = flag.lstrip("-").partition("=")
+    return name, value
+
+
+def spelt_for(flag: str, known: Known) -> str | None:
+    """As a build takes it; None if it would ignore it."""
+    for spelling in spellings(flag):
+        name, value = _parts(spelling)
+        if name in known and (not value or not known[name] or value in known[name]):
+            return spelling
+    return None
+
+
 def name_of(flag: str) -> str:
-    return flag.lstrip("-").partition("=")[0]
+    """The same for all its spellings."""
+    return _parts(spellings(flag)[0])[0]
+
+
+def reaches_back_end(flag: str) -> bool:
+    known = FLAGS.get(name_of(flag))
+    return known is None or known.in_back_end
 
 
 def is_listed(flag: str) -> bool:
-    name, _, value = flag.lstrip("-").partition("=")
+    name, value = _parts(spellings(flag)[0])
     if name not in FLAGS:
         return False
     options = [str(option) for option in FLAGS[name].values]

@@ -20,6 +20,7 @@ from fuzzer.targets.cause import crash_kind
 from fuzzer.targets.diagnosis import Diagnosis
 from fuzzer.targets.result import Verdict
 
+WRONG_STATUS = 3  # a driver exits with this, since an emulator that fails exits with 1
 _SECONDS = 40
 # These only drop promises and descriptions, which cannot make a defined program undefined.
 _SAFE = "attributes,metadata,instruction-flags,module-data"
@@ -49,15 +50,29 @@ def _test(d: Diagnosis, options: LlvmOptions, tools: Path, release: int) -> str:
 [ "$(grep -cwE 'poison|undef' "$1")" -le {undefined} ] && grep -q 'target triple' "$1" || exit 1
 {step} && sed -i -E 's/ "target-(cpu|features)"="[^"]*"//g' out.ll || exit 1
 {llc} {back_end} {emit} out.ll || exit 1
-{run}; [ $? = 1 ] || exit 1
+{run}; [ $? = {WRONG_STATUS} ] || exit 1
 sed -E -f poison.sed "$1" | {llc} {plain} {emit} || exit 1
 {run} || exit 1
 {opt} -passes=sroa,instsimplify,simplifycfg "$1" | {llc} {plain} {emit} || exit 1
 {run}"""
 
 
-def shrink(d: Diagnosis, options: LlvmOptions, driver: str, tools: Path, release: int) -> str:
-    """The IR before the pass; unchanged if the tools are missing or it cannot be run here."""
+def shrink(d: Diagnosis, options: LlvmOptions, driver: str, tools: Path, release: int) -> tuple[str, str]:
+    """The IR before the pass, and what the pass makes of it."""
+    before = _reduced(d, options, driver, tools, release)
+    if before == d.culprit.before or not d.culprit.after:
+        return before, d.culprit.after
+    tool, *arguments = (
+        ("llc", *llc_arguments(options)) if d.culprit.back_end else ("opt", *opt_arguments(options, release))
+    )
+    done = subprocess.run(
+        [tools / tool, *arguments], input=before, capture_output=True, text=True, check=False
+    )
+    return (d.culprit.before, d.culprit.after) if done.returncode else (before, done.stdout)
+
+
+def _reduced(d: Diagnosis, options: LlvmOptions, driver: str, tools: Path, release: int) -> str:
+    """Unchanged if the tools are missing or it cannot be run here."""
     before, is_native = d.culprit.before, options.execution is Execution.NATIVE
     runnable = options.machine is HOST and (is_native or not (d.culprit.back_end or HOST.is_scalable))
     wanted = (d.verdict is Verdict.CRASH and not d.culprit.after) or (

@@ -1,5 +1,9 @@
 """The CPUs that the pins leave open, and the settings that `check` sweeps on LLVM."""
 
+from collections.abc import Sequence
+
+from compiler.hlo.ir import Module
+from compiler.hlo.types import BF16, F16
 from compiler.toolchain import cpus
 from compiler.toolchain.archs import ARCHS, HOST, Arch, Cpu
 from compiler.toolchain.options import NO_PASSES
@@ -56,8 +60,25 @@ _SWEEP: tuple[Values, ...] = (
 )
 
 
-def matrix(base: LlvmSettings, pins: Values, release: int) -> list[LlvmSettings]:
+def called_for(module: Module) -> list[Values]:
+    """What only some programs need: vectors as wide as their rows, and LLVM's own 16-bit floats."""
+    types = {leaf.type for i in module.all_instructions() for leaf in i.shape.leaves()}
+    native = {name: True for name, type_ in (("native_half", F16), ("native_bfloat", BF16)) if type_ in types}
+    found: list[Values] = [{"opt": 2, "passes_only": FUSION_ALONE, **native}] if native else []
+    if widths := row_widths(module):
+        vectors = {"passes_only": FUSION_ALONE, "vector_lanes": widths[0], **native}
+        found += [{"opt": 3, **vectors, **_STRAIGHT}, {"opt": 2, "passes": NO_PASSES, **vectors}]
+    return found
+
+
+def row_widths(module: Module) -> list[int]:
+    """The lengths of its arguments' rows, where a vector could hold one."""
+    return [shape.dims[-1] for shape in module.argument_shapes if shape.dims and 1 < shape.dims[-1] <= 32]
+
+
+def matrix(base: LlvmSettings, pins: Values, release: int, own: Sequence[Values] = ()) -> list[LlvmSettings]:
     found, (arch, candidates) = [base.updated(values) for values in _SWEEP], candidate_cpus(pins, release)
+    found += [base.updated(values) for values in own]
     for cpu in candidates:
         for bits in cpu.vector_bits[:2] if cpu.swept or "cpu" in pins else ():
             rolled = base.updated({**cpu_values(arch, cpu, bits), "opt": 3, "passes_only": FUSION_ALONE})

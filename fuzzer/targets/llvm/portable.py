@@ -2,10 +2,11 @@
 
 import re
 
-from compiler.toolchain.archs import ARCHS
+from compiler.toolchain.archs import HOST
 from compiler.toolchain.options import LlvmOptions
 from fuzzer.targets.llvm import operations
 
+_OWN_INTRINSIC = re.compile(r"@llvm\.(?:x86|aarch64|riscv|wasm|ppc|s390|loongarch|mips)\.")
 _SCALABLE = re.compile(r"<vscale x (\d+) x ")
 _PART = re.compile(
     r"(call [^\n@]*@llvm\.(?:experimental\.)?vector\.(?:extract\.nxv|insert\.nxv\w+\.nxv)[^\n]*, i64 )(\d+)\)"
@@ -44,7 +45,7 @@ def for_host(ir: str, options: LlvmOptions) -> str | None:
     Poison that enters a phi becomes junk, as it may. Left alone, it tends to come out at -O0 as the
     value that the register last held, which is often the right one and would hide the fault.
     """
-    if re.search(rf"@llvm\.(?:{'|'.join(arch.back_end.lower() for arch in ARCHS.values())})\.", ir):
+    if options.machine.byte_order != HOST.byte_order or _OWN_INTRINSIC.search(ir):
         return None
     scale = (options.vector_bits or 128) // (options.machine.vscale_bits or 128)
     ir = _PART.sub(lambda m: f"{m[1]}{int(m[2]) * scale})", ir)
@@ -75,7 +76,7 @@ def _guarded_shift(shift: re.Match[str]) -> str:
 
 
 def in_scalars(ir: str) -> str:
-    """IR from `for_host`, out of reach of the vector combines that a back end runs even at -O0.
+    """IR with vectors of fixed length, out of reach of the vector combines that a back end runs even at -O0.
 
     Poison constants and over-wide shifts become junk, or they might now give the right value by luck.
     """

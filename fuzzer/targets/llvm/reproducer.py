@@ -1,56 +1,45 @@
-"""Writes the files, and the part of a report, that show a bug with LLVM's own tools."""
+"""Writes the files that show a bug with LLVM's own tools."""
 
 import re
 import shlex
 from collections.abc import Iterator
 from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
 
-from compiler.toolchain import guest, installs, poison
+from compiler.toolchain import installs, libllvm, poison
 from compiler.toolchain.archs import HOST
 from compiler.toolchain.cpus import Execution
-from compiler.toolchain.emulator import qemu_cpu
+from compiler.toolchain.emulator import linker_flags, qemu_cpu
+from compiler.toolchain.frames import POISON
+from compiler.toolchain.helpers import helpers_ir
 from compiler.toolchain.installs import Install
-from compiler.toolchain.options import NO_PASSES, LlvmOptions, for_target
+from compiler.toolchain.options import LlvmOptions, for_target
+from compiler.toolchain.runtime import runtime_ir
 from compiler.toolchain.tools import llc_arguments, opt_arguments
 from fuzzer.oracle.judge import expect
-from fuzzer.targets.diagnosis import Diagnosis, fenced, render
+from fuzzer.targets.diagnosis import Diagnosis, render
 from fuzzer.targets.expected_bits import expected_bits
-from fuzzer.targets.llvm import ir_reduction
-from fuzzer.targets.llvm.bisection import alone
+from fuzzer.targets.llvm import flags as llvm_flags
+from fuzzer.targets.llvm import ir_reduction, report
 from fuzzer.targets.llvm.freedoms import FAST_MATH
-from fuzzer.targets.llvm.runner import LlvmRunner
+from fuzzer.targets.llvm.ir_reduction import WRONG_STATUS
+from fuzzer.targets.llvm.runner import Harness, LlvmRunner
 from fuzzer.targets.llvm.settings import LlvmSettings
 from fuzzer.targets.result import Verdict
 from fuzzer.targets.trial import Trial
 
+NAMES = """before.ll after.ll after.s input.ll alive2.ll driver.c driver.ll helpers.ll poison.sed libllvm.py
+    run_wasm.py run.sh""".split()
 _SECONDS = 60  # for each of a script's commands
-_SHOWN_LINES = 150
 
 
-def _release(d: Diagnosis) -> int:
-    return int(d.version.partition(".")[0])
-
-
-def _guilty_step(d: Diagnosis) -> LlvmOptions:
-    """The options that run only the pass at fault, or only the back end."""
-    options = LlvmSettings.of(d.settings).llvm
-    only_back_end = d.culprit.back_end or options.passes == NO_PASSES
-    return replace(options, passes=NO_PASSES if only_back_end else alone(d.culprit.name))
-
-
-def report_sections(d: Diagnosis) -> list[str]:
-    step, lines = _guilty_step(d), d.culprit.before.splitlines()
-    is_llc = step.passes == NO_PASSES
-    command = ["llc", *llc_arguments(step)] if is_llc else ["opt", *opt_arguments(step, _release(d))]
-    if len(lines) > _SHOWN_LINES:
-        lines[_SHOWN_LINES:] = ["; ... the rest is in the attached file"]
-    return [
-        "## The IR before the pass",
-        fenced(shlex.join([*command, "before.ll"]), "sh"),
-        fenced("\n".join(lines), "llvm"),
-        "The program is well defined: built at -O0 with a trap on every promise that its IR makes, "
-        "it runs to the end and gives the expected result.",
-    ]
+class _Buffer(NamedTuple):
+    name: str
+    offset: int  # in the frame
+    size: int
+    contents: list[int]  # of an argument
+    is_written: bool
 
 
 def _attempts(d: Diagnosis, options: LlvmOptions, runs: bool) -> Iterator[tuple[str, str]]:
@@ -62,63 +51,90 @@ def _attempts(d: Diagnosis, options: LlvmOptions, runs: bool) -> Iterator[tuple[
 
     usual = options.on_host() if options.execution is Execution.RETARGETED and runs else options
     if d.culprit.back_end:
-        yield "The back end alone.", attempt("before.ll", _guilty_step(d), usual)
+        yield "The back end alone.", attempt("before.ll", report.guilty_step(d), usual)
     elif d.culprit.before:
         plainest = usual if usual.machine.is_scalable else usual.unoptimized()
-        yield "The guilty pass alone.", attempt("before.ll", _guilty_step(d), plainest)
+        yield "The guilty pass alone.", attempt("before.ll", report.guilty_step(d), plainest)
     yield "The whole pipeline, from IR that every release reads.", attempt("input.ll", options, usual)
 
 
-def files(d: Diagnosis, trial: Trial[LlvmSettings]) -> dict[str, str]:
-    options, harness = trial.settings.llvm, LlvmRunner(Install()).harness(trial)
-    layout, frame = harness.layout, harness.frames[0]
-    names = [f"arg{k}" for k in range(len(layout.arguments))]
-    names += [*(f"out{k}" for k in range(len(layout.results))), "arena"]
-    buffers = [
-        (name, size, frame[offset : offset + size].tolist() if name.startswith("arg") else [])
-        for name, offset, size in zip(names, layout.offsets, layout.sizes, strict=True)
-    ]
-    checks = expected_bits(expect(trial.module, trial.inputs, FAST_MATH[trial.settings.fast_math]))
-    # A compiler that crashed or hung left nothing after the pass, and so nothing to run.
-    runs = d.verdict is Verdict.WRONG or bool(d.culprit.after)
-    emulated, foreign = options.execution is Execution.EMULATED, options.machine is not HOST
-    exposes = options.expose_poison or bool(d.culprit.broken_promise)
-    script = render(
+def _drivers(d: Diagnosis, trial: Trial[LlvmSettings], harness: Harness) -> dict[str, str]:
+    """The programs that call the code on the same memory as a hunt does."""
+    settings, layout, frame = trial.settings, harness.layout, harness.frames[0].tolist()
+    arch, count = settings.machine, len(layout.arguments)
+    names = [*(f"arg{k}" for k in range(count)), *(f"out{k}" for k in range(len(layout.results))), "arena"]
+    buffers = {
+        name: _Buffer(name, offset, size, frame[offset : offset + size] if k < count else [], k >= count)
+        for k, (name, offset, size) in enumerate(zip(names, layout.offsets, layout.sizes, strict=True))
+    }
+    checks = expected_bits(expect(trial.module, trial.inputs, FAST_MATH[settings.fast_math]))
+    values: dict[str, Any] = {
+        "buffers": list(buffers.values()),
+        "checks": [(buffers[check.name].offset + check.element * check.bytes, check) for check in checks],
+        "frame": frame,
+        "poison": POISON,
+        "wrong": WRONG_STATUS,
+        "big_endian": arch.byte_order == "big",
+    }
+    found = {"driver.c": render(__package__, "driver.c", d, **values)}
+    if arch is not HOST:
+        found["driver.ll"] = render(
+            __package__, "driver.ll", d, arch=arch, runtime=runtime_ir(arch), **values
+        )
+    if arch.system_calls is None:
+        found["run_wasm.py"] = render(__package__, "run_wasm.py", d, **values)
+    if re.search(r"\b(?:half|bfloat)\b", harness.ir):
+        found["helpers.ll"] = helpers_ir(arch.half_carrier) + "attributes #0 = { nounwind }\n"
+    return found
+
+
+def _script(d: Diagnosis, options: LlvmOptions, others: dict[str, str]) -> str:
+    """`others` are the files that will lie beside it."""
+    arch, runs, emulator = options.machine, "driver.c" in others, ""
+    if options.execution is Execution.EMULATED:
+        emulator = (
+            f"qemu-{arch.name} -cpu {qemu_cpu(options)}" if arch.system_calls else "$PYTHON run_wasm.py"
+        )
+    return render(
         __package__,
         "run.sh",
         d,
-        exposes=exposes,
-        release=_release(d),
-        foreign=foreign,
-        cc=f"{options.arch}-linux-gnu-gcc -static" if foreign else "cc",
-        emulator=f"qemu-{options.arch} -cpu {qemu_cpu(options)}" if emulated else "",
-        flags=shlex.join(options.all_flags),
-        driver_arguments=shlex.join(llc_arguments(replace(options, opt=0, flags=()))),
-        seconds=_SECONDS,
+        exposes="poison.sed" in others,
+        has_helpers="helpers.ll" in others,
         runs=runs,
+        hangs=d.verdict is Verdict.TIMEOUT,
+        is_illegal=d.symptom.startswith("SIGILL"),
+        release=report.release_of(d),
+        back_ends=",".join(dict.fromkeys((arch.back_end, HOST.back_end))),
+        foreign=arch is not HOST,
+        cc="cc" if arch is HOST else f"clang --target={arch.triple} -static",
+        emulator=emulator,
+        linker_flags=shlex.join(linker_flags(arch, ["check"])),
+        flags=shlex.join(" ".join(llvm_flags.spellings(flag)) for flag in options.all_flags),
+        driver_arguments=shlex.join(llc_arguments(options.unoptimized())),
+        seconds=_SECONDS,
+        wrong=WRONG_STATUS,
         attempts=_attempts(d, options, runs),
     )
-    data_layout = re.search(r'target datalayout = "(.*)"', d.culprit.before)
+
+
+def files(d: Diagnosis, trial: Trial[LlvmSettings]) -> dict[str, str]:
+    options, harness, culprit = trial.settings.llvm, LlvmRunner(Install()).harness(trial), d.culprit
+    data_layout = re.search(r'target datalayout = "(.*)"', culprit.before)
     found = {
-        "run.sh": script,
         "input.ll": for_target(harness.ir, options, data_layout[1] if data_layout else ""),
+        "libllvm.py": Path(libllvm.__file__).read_text(),
     }
-    if exposes:
+    if options.expose_poison or culprit.broken_promise:
         found["poison.sed"] = poison.sed_script()
-    if runs:
-        found["driver.c"] = render(__package__, "driver.c", d, buffers=buffers, checks=checks)
-    if runs and foreign:
-        runtime = guest.runtime_ir(options.machine)
-        found["driver.ll"] = render(
-            __package__, "driver.ll", d, buffers=buffers, checks=checks, runtime=runtime
-        )
-    if d.culprit.back_end:
-        found |= {"after.s": d.culprit.after, "after.ll": ""}
-    if (
-        d.culprit.before
-        and not d.target.startswith("planted:")
-        and (tools := installs.release_folder(_release(d)))
-    ):
-        step, driver = _guilty_step(d), found.get("driver.c", "")
-        found["before.ll"] = ir_reduction.shrink(d, step, driver, tools / "bin", _release(d))
-    return found
+    # A compiler that crashed or hung left nothing after the pass, and so nothing to run.
+    if d.verdict is Verdict.WRONG or culprit.after:
+        found |= _drivers(d, trial, harness)
+    found["run.sh"] = _script(d, options, found)
+    before, after, release = culprit.before, culprit.after, report.release_of(d)
+    if before and not d.target.startswith("planted:") and (tools := installs.release_folder(release)):
+        step, driver = report.guilty_step(d), found.get("driver.c", "")
+        before, after = ir_reduction.shrink(d, step, driver, tools / "bin", release)
+    if d.verdict is Verdict.WRONG and not culprit.back_end:
+        found["alive2.ll"] = report.alive2_pair(before, after)
+    return found | {"before.ll": before, "after.ll": "", "after.s" if culprit.back_end else "after.ll": after}

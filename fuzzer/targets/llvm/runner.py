@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
@@ -15,12 +15,15 @@ from compiler.hlo.ir import Module
 from compiler.hlo.types import Array
 from compiler.passes import pipeline
 from compiler.toolchain import cpus
-from compiler.toolchain.archs import Arch
+from compiler.toolchain.archs import HOST
 from compiler.toolchain.cpus import Execution
+from compiler.toolchain.emulator import USUAL_ARITY, Emulator
 from compiler.toolchain.frames import FrameLayout
 from compiler.toolchain.helpers import helpers_ir
 from compiler.toolchain.installs import Install
 from compiler.toolchain.options import NO_PASSES, Call, LlvmOptions
+from fuzzer.targets.llvm import flags as llvm_flags
+from fuzzer.targets.llvm import probes
 from fuzzer.targets.llvm.hlo_faults import planted_in_passes
 from fuzzer.targets.llvm.settings import LlvmSettings
 from fuzzer.targets.sandbox.client import AbandonedError, Reply, Sandbox
@@ -28,12 +31,6 @@ from fuzzer.targets.trial import Ending, Outcome, Trial, died
 
 _MEMORY = 3 << 30
 _DRIVER = str(Path(__file__).with_name("driver.py"))
-_PLAIN_PROBE = "define void @entry() #0 {\n  ret void\n}\n"
-# Styles that some releases cannot compile for some architectures.
-STYLE_PROBES = {
-    "native_half": "%h = fptrunc double %x to half\n  %y = fadd half %h, %h\n  %r = fpext half %y to double",
-    "float_minmax": "%r = call double @llvm.maximum.f64(double %x, double %z)",
-}
 
 
 @dataclass(frozen=True)
@@ -55,12 +52,14 @@ class LlvmRunner:
         self.install = install
         self.uses_tools = bool(install.folder) and not install.library
         self.after_pass = planted_in_passes(faults)
-        self.sandbox = Sandbox(_DRIVER, (install, tuple(faults), helpers_ir()), _MEMORY)
+        self.sandbox = Sandbox(_DRIVER, (install, tuple(faults), helpers_ir(HOST.half_carrier)), _MEMORY)
         # The bundled LLVM with nothing planted, which compiles the checked build.
         self.bundled: LlvmRunner = LlvmRunner(Install()) if install.folder or faults else self
         self.compile = lru_cache(maxsize=160)(self._compile)
         self._optimize = lru_cache(maxsize=80)(self._optimize_uncached)
         self.complaint = lru_cache(maxsize=None)(self._probe)
+        self._passes_test = lru_cache(maxsize=None)(self._run_test)
+        self._guest = lru_cache(maxsize=64)(self._build_guest)
 
     @cached_property
     def version(self) -> str:
@@ -71,34 +70,65 @@ class LlvmRunner:
         return int(self.version.partition(".")[0])
 
     @cached_property
-    def flag_names(self) -> frozenset[str]:
-        listing = self.sandbox.call((), "print_flags", fresh=True).log
-        return frozenset(re.findall(r"(?m)^\s+--?([\w.-]+)", listing))
+    def known_flags(self) -> llvm_flags.Known:
+        return llvm_flags.listed_in(self.sandbox.call((), "print_flags", fresh=True).log)
 
-    def _probe(self, options: LlvmOptions, ir: str = _PLAIN_PROBE) -> str:
+    def _probe(self, options: LlvmOptions, ir: str = probes.EMPTY) -> str:
         """What this build has against compiling `ir` so, if anything."""
         reply = self.sandbox.call(options.all_flags, "show", ir, options, "object", 30, fresh=True)
-        complaint = re.search(r"(?m)^.*(?:is not a recognized|for the --?\S+ option).*$", reply.log)
+        complaint = re.search(
+            r"(?m)^.*(?:is not a recognized|for the --?\S+ option|unknown .*pass).*$", reply.log
+        )
         return complaint[0] if complaint else reply.message or "it failed" if reply.failed else ""
 
-    def takes_style(self, name: str, arch: Arch) -> bool:
-        ir = (
-            "define double @entry(double %x, double %z) #0 "
-            f"{{\n  {STYLE_PROBES[name]}\n  ret double %r\n}}\n"
-            "declare double @llvm.maximum.f64(double, double)\n"
-        )
-        return not self.complaint(
-            LlvmOptions(opt=2, passes=NO_PASSES, arch=arch.name, cpu=arch.cpus[0].name), ir
-        )
+    def _run_test(self, options: LlvmOptions, ir: str) -> bool:
+        """Whether one of `probes` finds that all is well."""
+        request = (options, [ir], [Call("entry0", (0,), 8, bytes(8))], (30, 30), self._emulator(options, 1))
+        reply = self.sandbox.call((), "run", *request)
+        return not reply.failed and reply.value[0][0] == 1
+
+    def takes_style(self, name: str, options: LlvmOptions) -> bool:
+        probe, baseline = probes.STYLES[name], options.unoptimized()
+        plain = LlvmOptions(opt=2, passes=NO_PASSES, arch=options.arch, cpu=baseline.cpu)
+        if not probe.must_run or self.obstacle(options):
+            return not self.complaint(plain, probe.ir)
+        own = replace(plain, cpu=options.cpu, features=options.features, own_back_end=False)
+        return self._passes_test(own, probe.ir)
 
     def takes_passes(self, passes: str) -> bool:
         return bool(self.install.folder) and not self.complaint(LlvmOptions(passes=passes))
 
+    def obstacle(self, options: LlvmOptions) -> str:
+        """Why this machine cannot run such code, or cannot be trusted to."""
+        if options.execution is not Execution.EMULATED:
+            return ""
+        if missing := cpus.what_is_missing(options.arch):
+            return f"running {options.arch} code needs {missing}"
+        arch, cpu = options.machine, options.machine.baseline(options.cpu)
+        cpu = cpu if cpu.own_qemu_cpu else arch.cpu(arch.usual_cpu) or cpu
+        usual = LlvmOptions(opt=1, passes=NO_PASSES, arch=arch.name, cpu=cpu.name, features=cpu.features)
+        if self.bundled._passes_test(usual, probes.emulator_test(arch)):
+            return ""
+        if arch.system_calls is None:
+            return "wasmtime gets a test program wrong; try a newer one"
+        return f"{cpus.emulator(arch.name)} gets a test program wrong; try a newer one ({cpus.NEWER_QEMU})"
+
     def require_runnable(self, options: LlvmOptions) -> None:
-        if options.execution is Execution.EMULATED and not cpus.can_emulate(arch := options.arch):
-            raise UserError(
-                f"running {arch} code needs qemu-{arch} and ld.lld; try `apt install qemu-user lld`"
-            )
+        if obstacle := self.obstacle(options):
+            raise UserError(obstacle)
+
+    def _build_guest(self, arch: str, cpu: str, arity: int) -> dict[str, list[bytes]]:
+        options = LlvmOptions(arch=arch, cpu=cpu)
+        reply = self.sandbox.call((), "guest", options, arity, helpers_ir(options.machine.half_carrier))
+        if reply.failed:
+            raise RuntimeError(f"the runtime for {arch} does not compile: {failure(reply).detail}")
+        return dict(reply.value)
+
+    def _emulator(self, options: LlvmOptions, arity: int) -> Emulator | None:
+        if options.execution is not Execution.EMULATED:
+            return None
+        baseline = options.machine.baseline(options.cpu).name
+        return Emulator.of(options, self._guest(options.arch, baseline, max(arity, USUAL_ARITY)))
 
     def _optimize_uncached(self, module: Module, disabled: frozenset[str]) -> Module:
         return pipeline.optimize(module, disabled, self.after_pass)
@@ -117,7 +147,7 @@ class LlvmRunner:
 
     def harness(self, trial: Trial[LlvmSettings], checked: bool = False) -> Harness:
         emitted = self.compile(trial.module, trial.settings.disabled_passes, trial.settings.style, checked)
-        layout = FrameLayout.of(emitted.buffers)
+        layout = FrameLayout.of(emitted.buffers, (HOST if checked else trial.settings.machine).byte_order)
         return Harness(
             emitted.ir, layout, layout.pack(trial.inputs.arrays, trial.inputs.count), operations(trial.module)
         )
@@ -136,7 +166,6 @@ class LlvmRunner:
         groups: dict[Any, list[tuple[int, Harness]]] = {}
         for number, trial in enumerate(trials):
             options = trial.settings.llvm
-            self.require_runnable(options)
             built = self._try_harness(trial)
             if isinstance(built, Outcome):
                 outcomes[number] = built
@@ -145,10 +174,25 @@ class LlvmRunner:
         for group in groups.values():
             numbers, harnesses = zip(*group, strict=True)
             options = trials[numbers[0]].settings.llvm
+            self.require_runnable(options)
             outcomes.update(
                 zip(numbers, self.run_harnesses(harnesses, options, fresh, patience), strict=True)
             )
-        return [outcomes[number] for number in range(len(trials))]
+        return [self._watched(trial, outcomes[number]) for number, trial in enumerate(trials)]
+
+    def _watched(self, trial: Trial[LlvmSettings], outcome: Outcome) -> Outcome:
+        """A hunt that finds nothing in a pass proves nothing, if the pass never did anything."""
+        if not trial.settings.count_changes or outcome.ending is not Ending.RAN:
+            return outcome
+        ir, options = self.harness(trial).ir, trial.settings.llvm
+        key, seconds = self._key(options), _compile_seconds(ir)
+        reply = self.sandbox.call(key, "changes", ir, options, seconds, seconds=6 * seconds)
+        event = f"The passes ({options.passes}) changed the IR"
+        return outcome if reply.failed else replace(outcome, watched=((event, reply.value),))
+
+    def _key(self, options: LlvmOptions) -> tuple[str, ...]:
+        """The flags that the sandbox's child must have. The tools take theirs with each command."""
+        return () if self.uses_tools else options.all_flags
 
     def _try_harness(self, trial: Trial[LlvmSettings], checked: bool = False) -> Harness | Outcome:
         try:
@@ -183,9 +227,15 @@ class LlvmRunner:
             patience * _compile_seconds(*modules),
             patience * (1 + work * 5e-8) * (4 if emulated else 1),
         )
-        key = () if self.uses_tools else options.all_flags
-        request = (options, modules, calls, seconds)
+        key = self._key(options)
         try:
+            request = (
+                options,
+                modules,
+                calls,
+                seconds,
+                self._emulator(options, max(len(c.offsets) for c in calls)),
+            )
             reply = self.sandbox.call(key, "run", *request, seconds=sum(seconds) * 2, fresh=fresh)
         except AbandonedError:
             if fresh or patience != 1:
@@ -217,6 +267,9 @@ def failure(reply: Reply) -> Outcome:
         return Outcome(Ending.UNRELIABLE, detail="the inputs and results do not fit in the sandbox's memory")
     if reply.error:
         return Outcome(Ending.OUR_FAULT, (), reply.message.strip()[:400], reply.phase, reply.log)
-    if reply.message == "qemu" and (own := re.search(r"(?m)^qemu-\w+: .*", reply.log)):
-        return Outcome(Ending.UNRELIABLE, (), f"the emulator failed: {own[0]}", reply.phase, reply.log)
+    # The guest never exits of itself, so an exit status is qemu's own, as is a message with its name.
+    own = re.search(r"(?m)^qemu-\w+: .*|^ERROR:.*", reply.log)
+    if reply.message == "qemu" and (own or (reply.status or 0) > 0):
+        why = own[0] if own else f"exit status {reply.status}"
+        return Outcome(Ending.UNRELIABLE, (), f"the emulator failed: {why}", reply.phase, reply.log)
     return died(reply)

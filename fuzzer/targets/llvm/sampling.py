@@ -4,24 +4,31 @@ from collections.abc import Sequence
 from random import Random
 from typing import Any
 
+from compiler.codegen import idioms
 from compiler.hlo.cost import operations
 from compiler.hlo.ir import Module
 from compiler.toolchain import cpus
+from compiler.toolchain.archs import HOST, Arch
 from compiler.toolchain.cpus import Execution
 from compiler.toolchain.options import NO_PASSES
 from fuzzer.generate.policy import weighted
 from fuzzer.targets.llvm import flags as llvm_flags
-from fuzzer.targets.llvm.matrix import candidate_cpus
-from fuzzer.targets.llvm.runner import STYLE_PROBES, LlvmRunner
+from fuzzer.targets.llvm import probes
+from fuzzer.targets.llvm.matrix import candidate_cpus, row_widths
+from fuzzer.targets.llvm.runner import LlvmRunner
 from fuzzer.targets.llvm.settings import FUSION_ALONE, NO_HLO_PASSES, LlvmSettings, cpu_values
 from fuzzer.targets.settings import Values
 
 _PER_PROGRAM = 4  # settings that each program is checked under
 _LEVELS = {3: 10, 2: 5, 1: 0.6, 0: 0.15}
+_FOREIGN_LEVELS = {3: 9, 2: 5, 1: 0.8, 0: 1}  # at -O0, a back end has another instruction selector
 _FAST_MATH = {"off": 16, "contract": 0.7, "reassoc": 1.5, "fast": 1.5}
 # The vectorizers with a few passes around them cost a third of a standard pipeline, and see IR that it
 # would have tidied away.
 _PIPELINES = {"standard": 6, "vectorizers": 5, "back end": 0.5, "one": 0.4, "several": 0.6}
+# The optimizer's bugs cost less to find on the host, so elsewhere more of the time goes to the back end.
+_FOREIGN_PIPELINES = {"standard": 6, "vectorizers": 3.5, "back end": 2.5, "one": 0.2, "several": 0.3}
+_UNFLAGGED, _FOREIGN_UNFLAGGED = 0.03, 0.25  # the chance that no flag is set
 _TIDYING = {"sroa": 0.9, "early-cse": 0.6, "instcombine": 0.55, "reassociate": 0.15, "simplifycfg": 0.7}
 _LOOP_FORM = {"loop(loop-rotate)": 1, "loop-mssa(licm)": 0.7, "loop(indvars)": 0.4, "gvn": 0.15}
 _LOOP_CHANGES = {"loop(loop-interchange)": 0.05, "loop-fusion": 0.05, "loop-distribute": 0.05}
@@ -30,8 +37,8 @@ _EXECUTIONS = {Execution.NATIVE: 1.0, Execution.RETARGETED: 0.6, Execution.EMULA
 _EXPOSING = 0.35  # the chance of `expose_poison`
 
 
-def _pipeline(runner: LlvmRunner, rng: Random) -> str:
-    kind = weighted(rng, _PIPELINES)
+def _pipeline(runner: LlvmRunner, rng: Random, arch: Arch) -> str:
+    kind = weighted(rng, _PIPELINES if arch is HOST else _FOREIGN_PIPELINES)
     if kind in ("standard", "back end"):
         return "" if kind == "standard" else NO_PASSES
     if kind == "vectorizers":
@@ -48,20 +55,22 @@ def _one(runner: LlvmRunner, rng: Random, pins: Values) -> LlvmSettings:
     flags = tuple(
         f"-{name}={rng.choice(flag.values)}"
         for name, flag in llvm_flags.FLAGS.items()
-        if rng.random() < flag.chance and name in runner.flag_names
+        if rng.random() < flag.chance
         if flag.arch in ("", arch.name) and flag.since <= runner.release
     )
     values = cpu_values(arch, cpu, rng.choice(cpu.vector_bits))
     values |= {"known_length": arch.is_scalable and bool(values["vector_bits"]) and rng.random() < 0.5}
     values |= {
-        "opt": weighted(rng, _LEVELS),
-        "passes": _pipeline(runner, rng),
+        "opt": weighted(rng, _LEVELS if arch is HOST else _FOREIGN_LEVELS),
+        "passes": _pipeline(runner, rng, arch),
         "fast_math": weighted(rng, _FAST_MATH),
         "expose_poison": rng.random() < _EXPOSING,
     }
     if cpus.execution(arch.name, cpu.name, cpu.features) is Execution.RETARGETED:
         values["own_back_end"] = rng.random() < 0.3
-    return LlvmSettings().updated({**values, "flags": flags if rng.random() < 0.97 else ()}).pinned(pins)
+    values["count_changes"] = pins.get("passes", "") not in ("", NO_PASSES)
+    values["flags"] = () if rng.random() < (_UNFLAGGED if arch is HOST else _FOREIGN_UNFLAGGED) else flags
+    return LlvmSettings().updated(values).pinned(pins).spelt_for(runner.known_flags)
 
 
 # The chance of each two-way choice going the unusual way.
@@ -77,24 +86,33 @@ _SWITCHES = {
     "clamped_converts": 0.35,
     "float_minmax": 0.5,
     "native_half": 0.7,
+    "native_bfloat": 0.6,
     "stack_slots": 0.08,
     "outline": 0.02,
     "inbounds": 0.1,
     "wrap_flags": 0.15,
     "aligned": 0.15,
 }
+# The chance of each idiom, in the styles that have any. Those on integers compete for the same ops.
+_WITH_IDIOMS, _IDIOMS = 0.55, {**dict.fromkeys(idioms.NAMES, 0.4), **dict.fromkeys(idioms.ON_INTEGERS, 0.17)}
+_SIZES = {"off": 14, "optsize": 1, "minsize": 0.6}
 _HLO_PASSES = {FUSION_ALONE: 5, ("multi-output-fusion", "fusion"): 5, (): 1, NO_HLO_PASSES: 0.15}
 # Up to so many operations on elements, and so many lines of IR, a whole program may be written out.
 _STRAIGHT_WORK, _STRAIGHT_LINES = 300, 450
 # Loops with an unrolled nest inside cost several times what the other forms do.
 _SMALL_FORMS = {"straight": 13, "straight vectors": 7.5, "loops": 0.3, "short loops unrolled": 0.2}
 _LARGE_FORMS = {"loops": 15, "short loops unrolled": 3, "vector loops": 3}
+_FOREIGN_VECTORS = 2.5  # multiplies the weight of explicit vectors, for a machine other than the host
 
 
-def _form(rng: Random, module: Module) -> Values:
+def _form(rng: Random, module: Module, arch: Arch) -> Values:
     """Whether the program becomes loops or straight-line code, on scalars or vectors."""
-    form = weighted(rng, _SMALL_FORMS if operations(module) <= _STRAIGHT_WORK else _LARGE_FORMS)
-    widths = [shape.dims[-1] for shape in module.argument_shapes if shape.dims and 1 < shape.dims[-1] <= 32]
+    forms = _SMALL_FORMS if operations(module) <= _STRAIGHT_WORK else _LARGE_FORMS
+    boost = 1 if arch is HOST else _FOREIGN_VECTORS
+    form = weighted(
+        rng, {name: weight * (boost if "vector" in name else 1) for name, weight in forms.items()}
+    )
+    widths = row_widths(module)
     lanes = rng.choice(widths) if widths and rng.random() < 0.75 else rng.choice((2, 4, 4, 8, 8, 16, 3))
     lanes = min(lanes, max([2, *(size for shape in module.argument_shapes for size in shape.dims)]))
     return {
@@ -106,15 +124,16 @@ def _form(rng: Random, module: Module) -> Values:
     }
 
 
-def _style(runner: LlvmRunner, rng: Random, pins: Values, module: Module) -> Values:
-    arch, usual = candidate_cpus(pins, runner.release)[0], LlvmSettings.defaults()
+def _style(rng: Random, pins: Values, module: Module, arch: Arch) -> Values:
+    usual = LlvmSettings.defaults()
     values: dict[str, Any] = {name: usual[name] != (rng.random() < p) for name, p in _SWITCHES.items()}
-    for name in STYLE_PROBES:
-        values[name] = values[name] and runner.takes_style(name, arch)
     values["index_bits"] = 32 if rng.random() < 0.3 else 64
     values["stack_bytes"] = rng.choice((0, 256, 256, 4096))
+    chosen = [name for name, chance in _IDIOMS.items() if rng.random() < chance]
+    values["idioms"] = tuple(rng.sample(chosen, len(chosen))) if rng.random() < _WITH_IDIOMS else ()
+    values["size"] = weighted(rng, _SIZES)
     values["passes_only"] = weighted(rng, _HLO_PASSES)
-    values |= _form(rng, module)
+    values |= _form(rng, module, arch)
     return {name: pins.get(name, value) for name, value in values.items()}
 
 
@@ -128,9 +147,21 @@ def tailor(
     runner: LlvmRunner, rng: Random, pins: Values, module: Module, sampled: Sequence[LlvmSettings]
 ) -> list[LlvmSettings]:
     def style(settings: LlvmSettings) -> Values:
-        values = _style(runner, rng, pins, module)
+        values = _style(rng, pins, module, settings.machine)
         too_long = values["straight"] and runner.ir_lines(module, settings.updated(values)) > _STRAIGHT_LINES
         return {**values, "straight": pins.get("straight", 0)} if too_long else values
 
     styles = [style(settings) for settings in sampled[::2]]
-    return [settings.updated(styles[number // 2]) for number, settings in enumerate(sampled)]
+    return [
+        supported(runner, settings.updated(styles[number // 2]), pins)
+        for number, settings in enumerate(sampled)
+    ]
+
+
+def supported(runner: LlvmRunner, settings: LlvmSettings, pins: Values) -> LlvmSettings:
+    """Without the styles that this build lacks for this machine, unless they are pinned."""
+    wanted = (name for name in probes.STYLES if getattr(settings, name) and name not in pins)
+    lacking: dict[str, Any] = {name: False for name in wanted if not runner.takes_style(name, settings)}
+    known = tuple(name for name in settings.idioms if idioms.SINCE.get(name, 0) <= runner.release)
+    lacking |= {"idioms": known} if known != settings.idioms else {}
+    return settings.updated(lacking) if lacking else settings

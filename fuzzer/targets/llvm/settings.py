@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar, Self
 
+from compiler.codegen import idioms
 from compiler.codegen.style import FAST_MATH_FLAGS, Style
 from compiler.errors import UserError
 from compiler.passes.pipeline import OPTIONAL_PASSES
@@ -13,6 +14,7 @@ from compiler.toolchain.options import NO_PASSES, LlvmOptions
 from fuzzer.targets.llvm import flags as llvm_flags
 from fuzzer.targets.settings import Settings, Values
 
+ALL = "all"  # as a pin of `arch`: each architecture that can run here
 MACHINE = ("arch", "cpu", "features", "vector_bits", "known_length")
 FUSION_ALONE, NO_HLO_PASSES = ("fusion",), (NO_PASSES,)
 
@@ -22,19 +24,27 @@ def cpu_values(arch: Arch, cpu: Cpu, vector_bits: int | None = None) -> dict[str
     return {"arch": arch.name, "cpu": cpu.name, "features": cpu.features, "vector_bits": bits}
 
 
+def definite(pins: Values) -> Values:
+    """The pins that fix a setting's value."""
+    return {name: value for name, value in pins.items() if (name, value) != ("arch", ALL)}
+
+
 @dataclass(frozen=True)
 class LlvmSettings(Style, LlvmOptions, Settings):
     """LLVM's options, the emitter's style, and which of our optional HLO passes run."""
 
     passes_only: tuple[str, ...] = ()  # empty for all of them, or just NO_PASSES
     passes_off: tuple[str, ...] = ()
+    count_changes: bool = False  # also find out whether `passes` change the IR at all
 
     CHOICES: ClassVar = {
         "opt": range(4),
-        "arch": tuple(ARCHS),
+        "arch": (*ARCHS, ALL),
         "vector_bits": (0, 128, 256, 512, 1024),
         "straight": range(4097),
         "vector_lanes": range(1, 65),
+        "idioms": idioms.NAMES,
+        "size": ("off", "optsize", "minsize"),
         "index_bits": (32, 64),
         "unrolled_kernels": range(1_000_001),
         "stack_bytes": range(32769),
@@ -50,6 +60,10 @@ class LlvmSettings(Style, LlvmOptions, Settings):
     }
     ALWAYS_RECORDED = ("opt", "arch", "cpu")  # since the default CPU depends on the host
     KEPT_IN_REDUCTION = ("arch", "cpu", "features", "vector_bits", "passes_off", "passes_only")
+
+    @classmethod
+    def of(cls, values: Values) -> Self:
+        return super().of(definite(values))
 
     @cached_property
     def llvm(self) -> LlvmOptions:
@@ -69,7 +83,16 @@ class LlvmSettings(Style, LlvmOptions, Settings):
         """Pinned flags join the others, and displace those of the same name."""
         named = {llvm_flags.name_of(flag) for flag in pins.get("flags", ())}
         kept = (flag for flag in self.flags if llvm_flags.name_of(flag) not in named)
-        return self.updated({**pins, "flags": (*kept, *pins.get("flags", ()))})
+        return self.updated({**definite(pins), "flags": (*kept, *pins.get("flags", ()))})
+
+    def keeps(self, pins: Values) -> bool:
+        has_flags = all(set(llvm_flags.spellings(flag)) & set(self.flags) for flag in pins.get("flags", ()))
+        return has_flags and super().keeps({k: v for k, v in definite(pins).items() if k != "flags"})
+
+    def spelt_for(self, known: llvm_flags.Known) -> Self:
+        """With the flags as a build spells them, and without those that it lacks."""
+        spelt = (llvm_flags.spelt_for(flag, known) for flag in self.flags)
+        return self.updated({"flags": tuple(filter(None, spelt))})
 
     def labels(self) -> list[str]:
         named = ("passes" if label.startswith("passes=") else label for label in super().labels())

@@ -14,7 +14,6 @@ from fuzzer.generate.program import generate
 from fuzzer.generate.strategies import EVERYTHING
 from fuzzer.targets.aot.request import build_class
 from fuzzer.targets.aot.stages import Compilation
-from fuzzer.targets.llvm.sampling import _style
 from fuzzer.targets.registry import open_target
 from fuzzer.targets.trial import Trial
 
@@ -40,7 +39,10 @@ def built(folder, count, triple=None, **pins):
         program = generate(rng.getrandbits(60), EVERYTHING)
         if not program.expectation.can_judge:
             continue
-        style = {"opt": rng.randrange(4), **_style(target.runner, rng, pins, program.module)}
+        # For `bfloat` and some idioms, LLVM calls functions that only the newest libgcc and glibc have.
+        plain = {**pins, "native_bfloat": False, "idioms": ()}
+        (styled,) = target.tailor(rng, plain, program.module, [target.resolve(pins)])
+        style = {**vars(styled.style), "passes_only": styled.passes_only, "opt": rng.randrange(4)}
         interface = Interface(CppClass.parse(f"P{len(jobs)}"), *(rng.random() < 0.2 for _ in range(2)))
         compilation = Compilation(Case(program.module), "llvm", {**pins, **style}, triple, interface)
         for suffix, data in zip("ho", build_class(compilation, Names.of(program.module)), strict=True):

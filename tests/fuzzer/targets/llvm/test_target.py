@@ -151,7 +151,7 @@ def test_settings_that_llvm_would_ignore_are_refused(pins, message):
 
 def test_sampling_keeps_to_pins_and_listed_flags():
     target, rng = open_target("llvm"), Random(0)
-    assert llvm_flags.FLAGS.keys() <= target.runner.flag_names
+
     samples = [
         s.llvm for _ in range(25) for s in target.sample(rng, {"opt": 2, "flags": ("-slp-threshold=3",)})
     ]
@@ -180,3 +180,15 @@ def test_invalid_ir_is_charged_to_the_pass_that_wrote_it():
     pins = {"opt": 2, "cpu": "x86-64", "flags": ("-slp-revec=true",)}
     result = checked("llvm:19", module, choose_inputs(module), **pins)
     assert "Broken module" in result.detail and open_target("llvm:19").blame(result).name == "slp-vectorizer"
+
+
+def test_blame_does_not_clear_the_hlo_passes_unless_it_judged_them():
+    """No element of this result is determined, so a replay can say nothing of any pass."""
+    module = hlo("x = f32[] constant(nan); y = s32[] bitcast-convert(x)")
+    for program, is_cleared in (module, False), (POPCOUNT, True):
+        failure = replace(checked("llvm", program, choose_inputs(program)), our_fault=True)
+        evidence = " ".join(open_target("llvm").blame(failure).evidence)
+        assert ("No HLO pass changes" in evidence, "were not judged" in evidence) == (
+            is_cleared,
+            not is_cleared,
+        )
