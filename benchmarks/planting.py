@@ -17,6 +17,7 @@ from compiler.interpreter import interpret
 from compiler.interpreter.conversion import convert
 from fuzzer.case.case import Case, load_case
 from fuzzer.case.inputs import Inputs
+from fuzzer.check.check import one_input
 from fuzzer.check.model.pieces import flattened
 from fuzzer.check.model.rounding import rounds
 from fuzzer.targets.xla.target import XlaTarget
@@ -85,7 +86,7 @@ def with_real_bug(model: zoo.Model, name: str, strength: float) -> Case:
     within any loop there. The last argument is `strength`: at 0, the bug can have no effect.
     """
     bug = load_case(case_path(name))
-    arguments = bug.one_input().row(0)
+    arguments = one_input(bug).row(0)
     expected = [convert(x, F32) for x in interpret(bug.module, arguments)]
 
     hidden_bug = jax.ffi.ffi_call("hidden_bug", [jax.ShapeDtypeStruct(x.shape, "f4") for x in expected])

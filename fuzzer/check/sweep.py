@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from compiler.hlo.ir import Module
-from compiler.hlo.verifier import require_runnable
 from fuzzer.case.case import Case
 from fuzzer.case.inputs import Inputs
 from fuzzer.check.check import confirm, fails_on, is_large
+from fuzzer.check.given_calls import take_as_given
 from fuzzer.check.model.examine import Report, quiet
 from fuzzer.check.program import Program, ProgramCheck
 from fuzzer.oracle.coverage import unjudged_in, where_precision_is_lost
@@ -27,12 +27,13 @@ def check_each(
     report: Report = quiet,
 ) -> Iterator[Result]:
     """Check under each settings in turn. Failures are not yet confirmed."""
-    require_runnable(module)
+    given = take_as_given(target, module, inputs, matrix[0], seed)
+    module, inputs = given.module, given.inputs
     stage = ""
     checker = ProgramCheck(target, Program(module, inputs, seed, lambda text: report(stage + text)))
     for number, settings in enumerate(matrix, 1):
         stage = f"settings {number} of {len(matrix)}: " if len(matrix) > 1 else ""
-        result = checker.under(settings)
+        result = given.applied_to(checker.under(settings))
         ignored = target.ignored(result.trial) if result.verdict.is_pass else ()
         yield result.inconclusive(why_ignored(ignored)) if ignored else result
 
