@@ -9,10 +9,11 @@ from fuzzer.case.inputs import Inputs
 from fuzzer.check.check import check, no_expectation
 from fuzzer.check.model.examine import SHARP, Examiner, Report, quiet
 from fuzzer.check.model.narrowing import PROVABLE
+from fuzzer.check.model.pieces import flattened
 from fuzzer.check.model.plausible import most_finite, plausible_inputs
 from fuzzer.check.model.resolution import resolution_of
 from fuzzer.check.model.rounding import rounds
-from fuzzer.check.model.subject import Subject
+from fuzzer.check.model.subject import FEW_ROUNDINGS, Subject
 from fuzzer.generate.inputs import choose_inputs
 from fuzzer.oracle.coverage import describe_unjudged, unjudged_in, unjudged_results
 from fuzzer.oracle.freedoms import Freedoms
@@ -74,11 +75,21 @@ class Program:
     def _elements(self) -> int:
         return sum(leaf.size for i in self.module.all_instructions() for leaf in i.shape.leaves())
 
+    @cached_property
+    def _is_cheap_to_bound(self) -> bool:
+        """Whether that is plain without running it: its arrays are small, or it is short and has no loop."""
+        instructions = (
+            list(flattened(self.module).all_instructions()) if self._elements > _SMALL_LOOPS else []
+        )
+        return sum(map(rounds, instructions)) <= FEW_ROUNDINGS and all(
+            i.opcode != "while" for i in instructions
+        )
+
     def _is_too_large_to_bound(self) -> bool:
-        return self._elements > _SMALL_LOOPS and self.subject is not None and self.subject.is_large
+        return not self._is_cheap_to_bound and self.subject is not None and self.subject.is_large
 
     def _expectation(self, freedoms: Freedoms) -> Expectation:
-        if self._rounds and self._elements > _SMALL_LOOPS and self.subject is None:
+        if self._rounds and not self._is_cheap_to_bound and self.subject is None:
             return expect(self.module, self.inputs, freedoms, _ENDLESS_WORK // self._elements)
         found = expect(self.module, self.inputs, freedoms, limits.LOOP_STEPS if self.given else _CHOSEN_STEPS)
         if not self.given and not found.inputs.count and found.out_of_steps:

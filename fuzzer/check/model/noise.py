@@ -6,7 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from compiler.hlo.types import Array, type_of
-from fuzzer.oracle.allowed import wide
+from compiler.interpreter.conversion import widen
+from fuzzer.check.model.tiles import by_stretches
 
 # How many times the noise a difference must be to depart. The noise is measured from a few runs, so
 # its estimate is the better the more elements a test takes together.
@@ -22,10 +23,38 @@ def _rms(x: Array) -> float:
     return peak * math.sqrt(np.mean(np.square(x / peak))) if 0 < peak < math.inf else peak
 
 
+def _sample(x: Array) -> Array:
+    return x[:: (len(x) // _SAMPLE) | 1]
+
+
 def _quantile(x: Array, share: float) -> float:
-    sample = x[:: (len(x) // _SAMPLE) | 1]
+    sample = _sample(x)
     place = int(share * (len(sample) - 1))
     return float(np.partition(sample, place)[place]) if len(sample) else 0.0
+
+
+def _apart(x: Array, y: Array) -> Array:
+    """Infinite where integers differ, or where only one float is a number."""
+    if not type_of(x).is_inexact:
+        return np.where(x != y, np.float32(np.inf), np.float32(0))
+    x, y = widen(x), widen(y)
+    apart = np.abs(x - y)
+    if not np.isfinite(apart).all():
+        same = (x == y) | (np.isnan(x) & np.isnan(y))
+        apart = np.where(same, 0, np.where(np.isnan(apart), np.inf, apart))
+    return np.asarray(apart)
+
+
+def _spread_of(rows: Array) -> Array:
+    apart, type_ = _apart(rows[:1], rows[1:]), type_of(rows)
+    total = np.square(apart, dtype=np.float64).sum(axis=0, keepdims=True)
+    spread = np.sqrt(total / max(len(apart), 1)).astype(apart.dtype)
+    if not type_.is_inexact:
+        return np.asarray(spread)
+    # No result is closer than its last rounding, and a subnormal may be flushed.
+    info, size = type_.finfo, np.abs(widen(rows[:1]))
+    tiny = float(info.smallest_normal if info.nexp >= 8 else info.smallest_subnormal)
+    return np.asarray(np.maximum(spread, np.where(np.isfinite(size), size, 0) * (float(info.eps) / 3) + tiny))
 
 
 class Noise:
@@ -39,33 +68,18 @@ class Noise:
     @cached_property
     def _spread(self) -> Array:
         """Each element's noise, flattened. It is NaN or infinite where rounding decides an overflow."""
-        centre = wide(self.value).ravel()
-        total = np.zeros(centre.shape)
         with np.errstate(all="ignore"):
-            for row in self.rows[1:]:
-                other = wide(np.asarray(row)).ravel()
-                same = (other == centre) | (np.isnan(other) & np.isnan(centre))
-                total += np.square(np.where(same, 0, np.abs(other - centre)))
-            if not self.type.is_inexact:
-                return np.where(total > 0, np.inf, 0)
-            # No result is closer than its last rounding, and a subnormal may be flushed.
-            info = self.type.finfo
-            tiny = float(info.smallest_normal if info.nexp >= 8 else info.smallest_subnormal)
-            floor = np.where(np.isfinite(centre), np.abs(centre) * (float(info.eps) / 3), 0) + tiny
-            return np.asarray(np.maximum(np.sqrt(total / max(len(self.rows) - 1, 1)), floor))
+            return by_stretches(_spread_of, self.rows).ravel()
+
+    @property
+    def _sizes(self) -> Array:
+        return np.asarray(np.abs(widen(self.value)).ravel())
 
     def distances(self, actual: Array, expected: Array | None = None) -> Array:
         """Of each element from what is `expected`, by default the reference. They are flattened."""
         expected = self.value if expected is None else expected
-        if not self.type.is_inexact:
-            return np.where(expected != actual, np.inf, 0).ravel()
-        x, y = wide(expected).ravel(), wide(actual).ravel()
         with np.errstate(all="ignore"):
-            apart = np.abs(x - y)
-        if not np.isfinite(apart).all():
-            same = (x == y) | (np.isnan(x) & np.isnan(y))
-            apart = np.where(same, 0, np.where(np.isnan(apart), np.inf, apart))
-        return np.asarray(apart)
+            return by_stretches(_apart, expected[None], actual[None]).ravel()
 
     def excess(
         self, actual: Array, expected: Array | None = None, excused: Array | None = None, singly: bool = True
@@ -85,7 +99,7 @@ class Noise:
             return largest
         with np.errstate(over="ignore"):
             # A few runs may by chance agree on an element, so none counts as much quieter than most.
-            ratios = apart / np.maximum(noise, _quantile(noise, 0.5) / 2)
+            ratios = _sample(apart) / np.maximum(_sample(noise), _quantile(noise, 0.5) / 2)
             single = float((apart / np.maximum(noise, _quantile(noise, 0.9))).max())
         return max(
             _rms(apart) / _rms(noise) / _OVERALL,
@@ -105,7 +119,7 @@ class Noise:
         return _rms(np.minimum(ratios[np.isfinite(noise) & ~np.isnan(ratios)], _SINGLE))
 
     def describe(self, actual: Array) -> str:
-        apart, size = self.distances(actual), np.abs(wide(self.value)).ravel()
+        apart, size = self.distances(actual), self._sizes
         if not np.isfinite(apart).all() or not np.isfinite(size).all() or not size.any():
             return f"{np.count_nonzero(apart > _LARGEST * self._spread)} of {apart.size} elements differ"
         error, noise = (_rms(x[np.isfinite(x)]) / _rms(size) for x in (apart, self._spread))
@@ -116,7 +130,7 @@ class Noise:
         """How many elements say nothing: they are NaN, or rounding decides whether they overflow."""
         if not self.type.is_inexact:
             return 0
-        return int(np.count_nonzero(np.isnan(wide(self.value)).ravel() | ~np.isfinite(self._spread)))
+        return int(np.count_nonzero(np.isnan(self._sizes) | ~np.isfinite(self._spread)))
 
     @property
     def is_blurred(self) -> bool:
@@ -128,11 +142,12 @@ class Noise:
         """The smallest relative error in all elements that would depart."""
         if not self.type.is_inexact:
             return 0.0
-        size, noise = np.abs(wide(self.value)).ravel(), self._spread
+        size, noise = self._sizes, self._spread
         usable = np.isfinite(size) & np.isfinite(noise)
-        size, noise = size[usable], noise[usable]
+        if not usable.all():
+            size, noise = size[usable], noise[usable]
         if not size.any():
             return 0.0
         with np.errstate(all="ignore"):
-            relative = np.maximum(noise, _quantile(noise, 0.5) / 2) / size
+            relative = np.maximum(_sample(noise), _quantile(noise, 0.5) / 2) / _sample(size)
         return min(_OVERALL * _rms(noise) / _rms(size), _MANY * _quantile(relative, _SHARE))

@@ -10,11 +10,10 @@ from compiler.hlo.ir import Computation, Instruction, Module
 from compiler.hlo.ops import OPS, Family
 from compiler.hlo.shape import Shape
 from compiler.hlo.types import PRED, Array
-from compiler.interpreter.conversion import convert
+from compiler.interpreter.conversion import convert, widen
 from fuzzer.check.model.pieces import flattened
 from fuzzer.check.model.subject import Subject
 from fuzzer.generate.inputs import choose_inputs
-from fuzzer.oracle.allowed import wide
 
 _NEED_POSITIVE = frozenset(("sqrt", "rsqrt", "log", "power"))
 _KEEP_SIGN = frozenset(("add", "multiply", "divide", "convert", "dynamic-slice", "reduce", "copy"))
@@ -90,7 +89,7 @@ def most_finite(subjects: Iterable[Subject]) -> Subject | None:
             results = [noise.value for noise in subject.trace.results]
         except LimitError:
             break  # finding that out again on other inputs would take as long
-        share = min((float(np.isfinite(wide(x)).mean()) for x in results if x.size), default=1)
+        share = min((float(np.isfinite(widen(x)).mean()) for x in results if x.size), default=1)
         if share == 1:
             return subject
         if share > best_share:

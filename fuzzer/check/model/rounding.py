@@ -22,6 +22,7 @@ from compiler.hlo.types import F32, Array, ElementType, type_of
 from compiler.interpreter import Interpreter
 from compiler.interpreter.context import Value
 from compiler.interpreter.conversion import convert, widen
+from fuzzer.check.model.tiles import STRETCH, by_stretches
 
 OTHER_RUNS = 3
 _POOL = 1 << 16
@@ -108,11 +109,14 @@ def _was_rounded(i: Instruction, operands: Sequence[Array], result: Array) -> Ar
     if i.opcode not in _EXACTLY or i.type.is_complex or i.operands[0].type.is_complex:
         return None
     wider = _WIDER[max(2, *(x.itemsize for x in (result, *operands)))]
-    rounded = widen(result[:1]).astype(wider, copy=False)
-    error = _EXACTLY[i.opcode](*(widen(x[:1]).astype(wider, copy=False) for x in operands)) - rounded
     # A narrow result that skips its rounding shows in the f32 arithmetic after it.
     ulp = float((F32 if i.type.is_narrow_float else i.type).finfo.eps)
-    return np.asarray(np.abs(error) > np.abs(rounded) * (ulp / 32))
+
+    def is_off(*parts: Array) -> Array:
+        rounded, *given = (widen(x).astype(wider, copy=False) for x in parts)
+        return np.asarray(np.abs(_EXACTLY[i.opcode](*given) - rounded) > np.abs(rounded) * (ulp / 32))
+
+    return by_stretches(is_off, result[:1], *(x[:1] for x in operands))
 
 
 def _within_domain(rows: Array) -> Array:
@@ -141,14 +145,14 @@ class Rounder:
         if not type_.is_inexact or not size:
             return x
         start = int(self._random.integers(_POOL))
-        directions = _directions(self._loud)[:, start : start + min(size, _POOL - 1)]
-        if size > directions.shape[1]:
-            directions = np.tile(directions, -(-size // directions.shape[1]))[:, :size]
-        directions = directions.reshape(-1, *x.shape[1:])
-        if where is not None:
-            directions = directions * where
-        wide = widen(x)
-        return convert(wide * (1 + directions * wide.real.dtype.type(ulps * self._ulp(type_))), type_)
+        step = widen(x.flat[:1]).real.dtype.type(ulps * self._ulp(type_))
+        changes = _directions(self._loud)[:, start : start + min(size, STRETCH)] * step
+
+        def nudge(part: Array, chosen: Array | None = None) -> Array:
+            change = changes[:, : part.shape[1]]
+            return convert(widen(part) * (1 + (change if chosen is None else change * chosen)), type_)
+
+        return by_stretches(nudge, x) if where is None else by_stretches(nudge, x, where)
 
     def _ulp(self, type_: ElementType) -> float:
         """The least relative change that is sure to reach the next value."""

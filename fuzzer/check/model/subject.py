@@ -19,7 +19,7 @@ _LARGE = 1 << 22  # elements computed
 _OP_ELEMENTS = 1000  # the reference takes as long to start an op as to compute so many elements
 _COMPILE_ELEMENTS = 50_000  # and a compiler as long over one instruction
 _LOUD_RUNS = 6
-_FEW_ROUNDINGS = 6
+FEW_ROUNDINGS = 6
 
 
 class Subject:
@@ -53,7 +53,7 @@ class Subject:
         """Whether it rounds so few times that the oracle's bounds on it mean something."""
         runs = self.trace.executions
         leaves = (i for i in runs if i.opcode not in ("while", "conditional"))
-        return sum(runs[i] for i in leaves if rounds(i)) <= _FEW_ROUNDINGS
+        return sum(runs[i] for i in leaves if rounds(i)) <= FEW_ROUNDINGS
 
     @cached_property
     def _elements_computed(self) -> int:

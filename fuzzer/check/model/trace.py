@@ -147,7 +147,7 @@ class Trace:
         """The target's own users of a value may have seen it before its last rounding."""
         if len(rows) == 1 or not type_of(rows).is_inexact:
             return actual[None]
-        return self._rounder.nudged(actual[None], where=(rows != rows[:1]).any(axis=0))
+        return self._rounder.nudged(actual[None], where=(rows != rows[:1]).any(axis=0, keepdims=True))
 
     def _depart(self, site: Site) -> None:
         known = self._sites.get(site.instruction)
