@@ -164,7 +164,7 @@ def _measured(*arguments: object) -> tuple[dict, float, float]:
                 spent |= {each.pid: sum(each.cpu_times()[:2]) for each in family}
             except psutil.NoSuchProcess:
                 continue
-            time.sleep(0.1)
+            time.sleep(0.5)
         after = resource.getrusage(resource.RUSAGE_CHILDREN)
         output.seek(0)
         # A process that is killed before it is waited for leaves its time out of the usage.

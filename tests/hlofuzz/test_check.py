@@ -50,6 +50,7 @@ def test_a_miscompiled_model_names_its_line_and_a_workaround_that_works():
     with pytest.raises(AssertionError, match=r"wrong-result.*simplify-while-loops") as raised:
         hlofuzz.assert_agrees(function, WEIGHTS, X)
     assert f"test_check.py:{inspect.getsourcelines(one_trip)[1] + 1} in one_trip" in str(raised.value)
+    assert "results are off by more than rounding explains" in str(raised.value)
     options = {"xla_disable_hlo_passes": "simplify-while-loops"}
     assert f"compiler_options={options}" in str(raised.value)
     hlofuzz.assert_agrees(jax.jit(function, compiler_options=options), WEIGHTS, X)
@@ -65,8 +66,47 @@ def test_what_cannot_be_checked_says_why():
     assert result.verdict == "unsupported" and "callback" in result.report
     with pytest.raises(ValueError, match="unknown target"):
         hlofuzz.check(jnp.sin, X, target="nonesuch")
+    with pytest.raises(TypeError, match="by position"):
+        hlofuzz.check(lambda x, target: x - target, X, target=X)
     with pytest.raises(TypeError, match="outside jit"):
         jax.jit(lambda x: hlofuzz.check(jnp.sin, x))(X)
+
+
+def test_the_signs_of_singular_vectors_raise_no_alarm():
+    def factors(x):
+        return jnp.linalg.svd(network(WEIGHTS, x), full_matrices=False)
+
+    def orthogonalized(x):
+        left, _, right = factors(x)
+        return network(WEIGHTS, left @ right)
+
+    assert hlofuzz.check(factors, X).verdict in ("agree", "inconclusive")
+    hlofuzz.assert_agrees(orthogonalized, X)
+
+
+SHARDED = """
+import hlofuzz, jax, numpy as np
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
+from benchmarks import transformer
+
+jax.config.update("jax_num_cpu_devices", 4)
+def split(*axes):
+    return NamedSharding(Mesh(np.array(jax.devices()), ("d",)), PartitionSpec(*axes))
+
+transformer.BATCH = 4
+step, arguments = transformer.training_step("healthy", "float32"), transformer.arguments(16, 1)
+quick = {"xla_backend_optimization_level": 0}
+by_batch = (*arguments[:4], *jax.device_put(arguments[4:6], split("d")), arguments[6])
+by_width = jax.tree.map(lambda x: split(*[None] * (x.ndim - 1), "d"), arguments[0])
+print(hlofuzz.assert_agrees(jax.jit(step, compiler_options=quick), *by_batch))
+step = jax.jit(step, in_shardings=(*[by_width] * 3, *[split()] * 4), compiler_options=quick)
+print(hlofuzz.assert_agrees(step, *arguments))
+"""
+
+
+def test_a_training_step_is_checked_as_it_is_sharded():
+    done = subprocess.run([sys.executable, "-c", SHARDED], env=ENVIRONMENT, capture_output=True, text=True)
+    assert done.stdout.count("It was compiled for 4 devices") == 2, done.stderr
 
 
 def test_a_project_with_its_own_packages_survives_a_crash_of_the_compiler(tmp_path):

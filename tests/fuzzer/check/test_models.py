@@ -1,9 +1,12 @@
+import tracemalloc
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
+from compiler.errors import LimitError
 from compiler.hlo import builder as b
+from compiler.hlo.ir import Module
 from compiler.hlo.parser import parse
 from compiler.hlo.shape import Shape
 from compiler.hlo.types import BF16, F32, S8, S32
@@ -11,7 +14,9 @@ from compiler.interpreter import interpret
 from fuzzer.check.check import check
 from fuzzer.check.model.pieces import flattened
 from fuzzer.check.model.plausible import plausible_inputs
+from fuzzer.check.model.rounding import Rounder
 from fuzzer.check.model.source import source_lines
+from fuzzer.check.model.subject import Subject
 from fuzzer.check.sweep import check_case
 from fuzzer.reduce.suspicion import pursue
 from fuzzer.targets.result import Verdict
@@ -30,6 +35,10 @@ def opcodes(result):
 
 def sine(h):
     return b.make("sine", h)
+
+
+def square(h):
+    return b.full(0.1, Shape(h.type, (h.dims[1], h.dims[1])))
 
 
 def looped(h):
@@ -70,6 +79,54 @@ def test_one_op_that_is_off_is_proved_wrong(middle, type_, factor):
     assert result.verdict is Verdict.WRONG and result.whole.module is case.module
     assert "sine" in opcodes(result) and result.trial.module.instruction_count <= 6
     assert check(target, result.trial).verdict is Verdict.WRONG
+
+
+def test_a_fault_that_is_damped_below_the_noise_is_proved():
+    case = model(
+        lambda h: b.make("add", h, b.make("multiply", dot(sine(h), square(h)), b.full(1e-7, h.shape)))
+    )
+    result = worst(Rewriting(scaled("sine", 1.001)), case)
+    assert result.verdict is Verdict.WRONG and "within their rounding noise" in result.effect
+
+
+def test_a_nudge_past_the_edge_of_a_domain_does_not_blur_the_results():
+    def near_the_pole(h):
+        below_one = b.make("multiply", b.make("tanh", h), b.full(0.99, h.shape))
+        return b.make("log", b.make("subtract", b.full(1 - 2**-8, h.shape), below_one))
+
+    result = worst(Rewriting(), model(near_the_pole, BF16))
+    assert (result.verdict, result.counts.undetermined) == (Verdict.AGREE, 0)
+
+
+def test_a_loop_that_outruns_the_limit_is_given_up_without_running_its_body(monkeypatch):
+    def counted(trips):
+        def loop(x):
+            return b.counted_loop(S32, trips, [x], lambda _, y: [sine(y)])[0]
+
+        module = Module("m", b.computation("main", [Shape(F32, (20_000,))], loop))
+        return Subject(module, [np.ones(20_000, "f4")], steps=500)
+
+    sines, evaluate = [], Rounder.evaluate
+    monkeypatch.setattr(
+        Rounder, "evaluate", lambda self, i, x: sines.append(i.opcode) or evaluate(self, i, x)
+    )
+    with pytest.raises(LimitError):
+        _ = counted(1000).trace
+    assert sines.count("sine") < 10
+    assert list(counted(20).trace.trip_counts.values()) == [20]
+
+
+def test_noise_takes_little_memory_beside_the_runs_themselves():
+    x = np.random.default_rng(0).standard_normal(1 << 20, "f4")
+    module = Module("m", b.computation("main", [Shape(F32, x.shape)], lambda x: b.make("multiply", x, x)))
+    tracemalloc.start()
+    subject = Subject(module, [x])
+    assert (
+        subject.excess([np.nextafter(x * x, np.float32(0))]) < 1 < subject.excess([x * x * np.float32(1.001)])
+    )
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 14 * x.nbytes
 
 
 def test_a_long_sum_is_proved_on_values_that_add_up_exactly():
