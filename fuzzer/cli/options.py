@@ -25,7 +25,7 @@ TargetName = Annotated[
 TargetNames = Annotated[list[str] | None, Option("--target", help=f"{_TARGETS}. May be repeated.")]
 Baseline = Annotated[str | None, Option(help="Report only what this target gets right.")]
 Opt = Annotated[str | None, Option("--opt", "-O", help="Pin the optimization level, 0 to 3.")]
-Arch = Annotated[str | None, Option(help=f"Pin one of {', '.join(ARCHS)}.")]
+Arch = Annotated[str | None, Option(help=f"One of {', '.join(ARCHS)}; or all that can run here.")]
 Cpu = Annotated[str | None, Option(help="Pin the CPU, by LLVM's name for it.")]
 Features = Annotated[str | None, Option(help="Pin CPU features, such as +avx2,-fma.")]
 Flags = Annotated[list[str] | None, Option("--llvm-flag", help="Pin an LLVM flag. May be repeated.")]

@@ -49,6 +49,8 @@ class Compilation:
         if self.triple and pins.setdefault("arch", arch_of(self.triple)) != arch_of(self.triple):
             raise UserError(f"--arch {pins['arch']} contradicts --target_triple {self.triple}")
         arch = pins.get("arch") or recorded.get("arch", HOST.name)
+        if arch not in ARCHS:
+            raise UserError("`compile` builds for one architecture, so it cannot take --arch all")
         chosen = "cpu" in pins or ("cpu" in recorded and recorded.get("arch", HOST.name) == arch)
         if (self.interface or self.triple) and not chosen:
             # The object will run elsewhere, so it assumes nothing, not even RISC-V's vectors.
