@@ -1,0 +1,131 @@
+"""Blame within IREE: the pass that crashed, or else replay of the early phases and then experiments."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+from compiler.errors import UnsupportedError
+from fuzzer.oracle.judge import expect
+from fuzzer.targets.blame import Blame
+from fuzzer.targets.iree import errors
+from fuzzer.targets.iree.freedoms import IREE
+from fuzzer.targets.iree.replay import Replay, dumps_in
+from fuzzer.targets.iree.runner import ENTRY, IreeRunner, compile_seconds
+from fuzzer.targets.iree.settings import LLVM_CPU, VMVX, IreeSettings
+from fuzzer.targets.result import CERTAIN, Result, Verdict, judge
+from fuzzer.targets.sandbox.server import FRAMES
+
+COMPONENT = "iree"
+IMPORT, CONST_EVAL, CODEGEN, LLVM = "import", "iree-consteval-jit-globals", "codegen", "llvm"
+_LLVM_PASS = re.compile(r"(?m)^BISECT: running pass \((\d+)\) (.+?) on ")
+
+
+def _stopped_in(runner: IreeRunner, failure: Result[IreeSettings]) -> Blame:
+    trial = failure.trial
+    flags = (*trial.settings.flags(), "--mlir-print-ir-before-all", "--mlir-print-local-scope")
+    patience = 1 if failure.verdict is Verdict.TIMEOUT else 3
+    reply = runner.compile(runner.source(trial.module), flags, patience * compile_seconds(trial.module), True)
+    dumps = dumps_in(errors.log_before_error(reply.log).partition(FRAMES)[0])
+    if reply.value or not dumps:
+        return Blame(COMPONENT, "unknown", (failure.detail, "IREE's log does not show the pass."))
+    name, before = dumps[-1]
+    return Blame(COMPONENT, name, (failure.detail, f"It stopped in {name}."), before)
+
+
+def _replayed(replay: Replay) -> Blame | None:
+    """None if the IR is still right when dispatch creation ends."""
+    imported = replay.dumps_through("input")
+    if (reading := replay.read(imported[-1])).is_wrong:
+        evidence = f"As the import from StableHLO leaves it, the IR already {reading.why}."
+        return Blame(COMPONENT, IMPORT, (evidence,), replay.source, imported[-1].text)
+    dumps = replay.dumps_through("dispatch-creation")
+    if not replay.read(dumps[-1]).is_wrong:
+        return None
+    # The log keeps only its end, so it may have lost the import's dumps.
+    start = dumps.index(imported[-1]) + 1 if imported[-1] in dumps else 0
+    before, after, unread = replay.first_wrong([imported[-1], *dumps[start:]])
+    is_early = after in replay.dumps_through("global-optimization")
+    phase = "global optimization" if is_early else "dispatch creation"
+    found = [
+        f"The IR is right before {after.pass_name}, a pass of {phase}. After it, it {replay.read(after).why}."
+    ]
+    found += [f"The IR of {unread} passes just before it could not be interpreted."] if unread else []
+    return Blame(COMPONENT, after.pass_name, tuple(found), before.text, after.text)
+
+
+class _Experiments:
+    """Compiles the case again with one thing changed."""
+
+    def __init__(self, runner: IreeRunner, failure: Result[IreeSettings]) -> None:
+        self._runner, self._failure, self._trial = runner, failure, failure.trial
+        self._expectation = expect(self._trial.module, self._trial.inputs, IREE)
+        self.log = ""
+
+    def verdict(self, settings: IreeSettings, more_flags: Sequence[str] = ()) -> Verdict:
+        runner, trial = self._runner, replace(self._trial, settings=settings)
+        flags, seconds = (*settings.flags(), *more_flags), compile_seconds(trial.module)
+        # LLVM's count of the passes that it has run never resets.
+        reply = runner.compile(runner.source(trial.module), flags, seconds, fresh=bool(more_flags))
+        self.log = reply.log
+        if not reply.value:
+            return Verdict.UNSUPPORTED
+        for _ in range(self._failure.repeats.tries(CERTAIN)):
+            verdict = judge(trial, self._expectation, runner.execute(reply.value, ENTRY, trial)).verdict
+            if not verdict.is_pass:
+                break
+        return verdict
+
+    def llvm_pass(self, settings: IreeSettings) -> str:
+        """The one that makes it wrong; empty if it is not right even without LLVM's optional passes."""
+        if not self.verdict(settings, ["--opt-bisect-limit=0"]).is_pass:
+            return ""
+        if self.verdict(settings, ["--opt-bisect-limit=-1"]).is_pass:
+            return ""
+        names = [name for _, name in _LLVM_PASS.findall(self.log)]
+        right, wrong = 0, len(names)
+        while wrong - right > 1:
+            middle = (right + wrong) // 2
+            is_right = self.verdict(settings, [f"--opt-bisect-limit={middle}"]).is_pass
+            right, wrong = (middle, wrong) if is_right else (right, middle)
+        return names[wrong - 1] if names else ""
+
+
+def _after_dispatch_creation(runner: IreeRunner, failure: Result[IreeSettings], known: str) -> Blame:
+    settings, experiments = failure.trial.settings, _Experiments(runner, failure)
+    other = settings.updated({"backend": VMVX if settings.backend == LLVM_CPU else LLVM_CPU})
+    elsewhere = experiments.verdict(other)
+    if elsewhere.is_failure:
+        shared = f"It fails on {other.backend} too, so the fault is in what the back ends share."
+        unevaluated = settings.with_switch("no-const-eval")
+        if unevaluated != settings and experiments.verdict(unevaluated).is_pass:
+            return Blame(COMPONENT, CONST_EVAL, (known, shared, "It is right with no-const-eval."))
+        return Blame(COMPONENT, CODEGEN, (known, shared))
+    found = [
+        known,
+        f"It is right on {other.backend}." if elsewhere.is_pass else f"{other.backend} cannot say.",
+    ]
+    if settings.backend == LLVM_CPU and (name := experiments.llvm_pass(settings)):
+        found.append(
+            f"It is right until LLVM's {name} runs, which may only expose undefined behaviour in its input."
+        )
+        return Blame(COMPONENT, f"{LLVM}-{name.replace(' ', '-')}", tuple(found))
+    return Blame(COMPONENT, CODEGEN, tuple(found))
+
+
+def blame(runner: IreeRunner, failure: Result[IreeSettings]) -> Blame:
+    if failure.verdict is not Verdict.WRONG and failure.phase != "run":
+        return _stopped_in(runner, failure)
+    trial = failure.trial
+    try:
+        found = _replayed(Replay(runner, trial, expect(trial.module, trial.inputs, IREE)))
+    except UnsupportedError as error:
+        found = _after_dispatch_creation(runner, failure, f"The early phases could not be judged: {error}.")
+        found = replace(found, name="unknown") if found.name == CODEGEN else found
+    found = found or _after_dispatch_creation(
+        runner, failure, "The IR is still right after dispatch creation."
+    )
+    return (
+        found
+        if failure.verdict is Verdict.WRONG
+        else replace(found, evidence=(failure.detail, *found.evidence))
+    )

@@ -1,0 +1,83 @@
+"""Finds the first of IREE's passes after which the IR, as we interpret it, gives a wrong result."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from compiler.errors import UnsupportedError
+from fuzzer.oracle.judge import Expectation
+from fuzzer.targets.iree.mlir.interpreter import interpret
+from fuzzer.targets.iree.mlir.reader import PRINTING_FLAGS, read_module
+from fuzzer.targets.iree.mlir.tensors import OutOfBoundsError
+from fuzzer.targets.iree.runner import ENTRY, IreeRunner, compile_seconds
+from fuzzer.targets.iree.settings import IreeSettings
+from fuzzer.targets.trial import Trial
+
+_AFTER_EACH_CHANGE = (
+    "--mlir-print-ir-after-all",
+    "--mlir-print-ir-after-change",
+    "--mlir-print-ir-module-scope",
+)
+_HEADER = re.compile(r"(?m)^// -----// IR Dump (?:After|Before) (?:\S+: |\S+ \()([\w-]+).*\n")
+
+
+class Dump(NamedTuple):
+    pass_name: str
+    text: str
+
+
+class Reading(NamedTuple):
+    is_wrong: bool
+    why: str = ""
+
+
+def dumps_in(log: str) -> list[Dump]:
+    parts = _HEADER.split(log)
+    return [Dump(name, text.strip() + "\n") for name, text in zip(parts[1::2], parts[2::2], strict=True)]
+
+
+class Replay:
+    def __init__(self, runner: IreeRunner, trial: Trial[IreeSettings], expectation: Expectation) -> None:
+        self._runner, self._trial, self._expectation = runner, trial, expectation
+        self._seconds = 3 * compile_seconds(trial.module)  # printing is slow
+        self.source = runner.source(trial.module)
+
+    def dumps_through(self, phase: str) -> list[Dump]:
+        """Constant expressions are left for run time, since evaluating them is a whole compile of its own."""
+        flags = (*self._trial.settings.with_switch("no-const-eval").flags(), *_AFTER_EACH_CHANGE)
+        reply = self._runner.compile(self.source, flags, self._seconds, last_phase=phase)
+        if reply.value is None or not (dumps := dumps_in(reply.log)):
+            raise UnsupportedError(f"IREE does not show its IR after the phase {phase}")
+        return dumps
+
+    def read(self, dump: Dump) -> Reading:
+        """Raises UnsupportedError if the IR cannot be interpreted."""
+        arguments = dump.text, "linalg-generalize-named-ops", self._seconds
+        generic = self._runner.compiler.call(
+            PRINTING_FLAGS, "transform", *arguments, seconds=self._seconds
+        ).value
+        if not generic:
+            raise UnsupportedError("IREE cannot read the IR back")
+        module, inputs = self._trial.module, self._expectation.inputs
+        try:
+            results = interpret(read_module(generic), ENTRY, inputs.row(0), module.result_shapes)
+        except OutOfBoundsError as error:
+            return Reading(True, f"has undefined behaviour: {error}")
+        except (LookupError, TypeError, ValueError) as error:  # another release may spell an op otherwise
+            raise UnsupportedError(f"the IR has a form that is not known here: {error!r}") from None
+        is_wrong = bool(self._expectation.wrong_rows([x[None] for x in results]).any())
+        return Reading(is_wrong, "gives a wrong result" if is_wrong else "")
+
+    def first_wrong(self, dumps: Sequence[Dump]) -> tuple[Dump, Dump, int]:
+        """Bisects between a first dump that is right and a last that is wrong.
+
+        Gives the last right one, the first wrong one, and how many between them cannot be interpreted.
+        """
+        left = list(range(len(dumps)))
+        while len(left) > 2:
+            middle = len(left) // 2
+            try:
+                left = left[: middle + 1] if self.read(dumps[left[middle]]).is_wrong else left[middle:]
+            except UnsupportedError:
+                del left[middle]
+        return dumps[left[0]], dumps[left[-1]], max(left[-1] - left[0] - 1, 0)
