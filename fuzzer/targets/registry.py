@@ -6,6 +6,7 @@ from typing import Any
 
 from compiler.errors import InvalidHloError, UserError
 from fuzzer.case.case import Case
+from fuzzer.targets.iree.target import IreeTarget
 from fuzzer.targets.llvm.target import LlvmTarget, PlantedTarget
 from fuzzer.targets.settings import Values
 from fuzzer.targets.target import Listing, Target
@@ -18,6 +19,7 @@ from fuzzer.targets.xla.target import XlaTarget
 KINDS: dict[str, type[Target]] = {
     "llvm": LlvmTarget,
     "xla": XlaTarget,
+    "iree": IreeTarget,
     "planted": PlantedTarget,
 }
 DEFAULT_TARGET = "llvm"
