@@ -8,11 +8,12 @@ from fuzzer.targets.trial import Ending, Outcome
 _STATUS = re.compile(r"([A-Z_]{7,}): ")
 _FROM_CPP = ("RuntimeError", "IndexError")  # what jaxlib makes of std::exception and std::out_of_range
 _REFUSING_STATUSES = ("UNIMPLEMENTED", "NOT_FOUND", "RESOURCE_EXHAUSTED")
-# XLA often says that it lacks something under a status that should mean a fault.
-_REFUSAL = re.compile(
-    r"not (?:yet |currently )?(?:support|implement)|unsupported|unimplemented|only supports?\b"
-    r"|Failed to parse|failed to legalize|can't be translated|No such compile option|\bFFI\b",
-    re.I,
+# XLA often says that it lacks something under a status that should mean a fault. Its verifier uses such
+# words too, about what a pass has made.
+REFUSAL = (
+    r"(?i)^(?!.*during context \[).*(?:"
+    rf"^{'|^'.join(_REFUSING_STATUSES)}|not (?:yet |currently )?(?:support|implement)|unsupported|unimplemented"
+    r"|only supports?\b|Failed to parse|failed to legalize|can't be translated|No such compile option|\bFFI\b)"
 )
 _FAILED_CHECK = re.compile(r"RET_CHECK failure \((?:\S*/)?(\S+:\d+)\) ([^\n]*)")
 _VERIFIER = re.compile(r"during context \[[^\]]*\]: ([^\n]*)")
@@ -31,7 +32,7 @@ def _fault(error: str, message: str, phase: str) -> str | None:
     status, first_line = _STATUS.match(message), message.partition("\n")[0]
     if not status and error in _FROM_CPP and phase == "compile":
         return f"uncaught C++ exception: {_without_particulars(first_line)}"
-    if not status or status[1] in _REFUSING_STATUSES or phase == "parse":
+    if not status or status[1] in _REFUSING_STATUSES or phase in ("start", "parse"):
         return None
     after, failed_check = _AFTER_PASS.search(message), _FAILED_CHECK.search(first_line)
     verifier = _VERIFIER.search(first_line)
@@ -39,7 +40,7 @@ def _fault(error: str, message: str, phase: str) -> str | None:
         offender = _OFFENDER.search(message)
         complaint = _without_particulars(failed_check[2] if failed_check else verifier[1])
         return f"invalid HLO after {after[1].strip()}{f', in {offender[1]}' if offender else ''}: {complaint}"
-    if _REFUSAL.search(first_line) or "Failed to parse using StableHLO" in message:
+    if re.search(REFUSAL, first_line) or "Failed to parse using StableHLO" in message:
         return None
     if failed_check:
         return f"{failed_check[1]}] RET_CHECK failure: {_without_particulars(failed_check[2])}"

@@ -6,14 +6,16 @@ from typing import Any
 
 from compiler.hlo.releases import newer_features
 from fuzzer.oracle.judge import expect
-from fuzzer.targets.diagnosis import Diagnosis, render
+from fuzzer.targets.diagnosis import Diagnosis, fenced, render
 from fuzzer.targets.expected_bits import expected_bits
 from fuzzer.targets.result import CERTAIN, Verdict
 from fuzzer.targets.trial import Trial
-from fuzzer.targets.xla import request
+from fuzzer.targets.xla import errors, request
 from fuzzer.targets.xla.freedoms import XLA
 from fuzzer.targets.xla.settings import XlaSettings
 
+_CPU_SECONDS = 60  # for each phase; then the script calls it a hang
+_LONGEST_SHOWN = 60  # lines of HLO
 _UNSAFE = re.compile(r'"""|[\x00-\x09\x0b-\x1f]')
 
 
@@ -28,6 +30,13 @@ def _literal(value: object) -> str:
 def _program(fields: dict[str, Any]) -> str:
     lines = (f"        {name!r}: {_literal(value)},\n" for name, value in fields.items())
     return "{\n" + "".join(lines) + "    }"
+
+
+def _endings(verdict: Verdict) -> list[str]:
+    """Those of the script's run that show the bug. Wrong code may also crash."""
+    kind = "hang" if verdict is Verdict.TIMEOUT else "crash"
+    phases = ("run",) if verdict is Verdict.WRONG else ("import", "compile", "run")
+    return ["wrong", *(f"{kind} in {phase}" for phase in phases)]
 
 
 def files(d: Diagnosis, trial: Trial[XlaSettings]) -> dict[str, str]:
@@ -48,7 +57,9 @@ def files(d: Diagnosis, trial: Trial[XlaSettings]) -> dict[str, str]:
         checks=expected_bits(expect(trial.module, trial.inputs, XLA)),
         driver=source[source.index("import contextlib") :],
         runs=d.repeats.tries(CERTAIN),
-        raises=d.verdict is Verdict.CRASH,
+        seconds=_CPU_SECONDS,
+        endings=repr(_endings(d.verdict)),
+        refusal=repr(errors.REFUSAL),
     )
     return {"repro.py": script}
 
@@ -56,3 +67,31 @@ def files(d: Diagnosis, trial: Trial[XlaSettings]) -> dict[str, str]:
 def special_flags(settings: XlaSettings) -> list[str]:
     flags, _, optional = request.wanted_options(settings)
     return [*flags, *(request.flag(name, value) for name, value in optional.items())]
+
+
+def _without_noise(text: str) -> str:
+    """A dump, less its metadata and the tables that those refer to."""
+    text = re.sub(r', metadata=\{(?:[^{}"]|"(?:[^"\\]|\\.)*")*\}', "", text)
+    return re.sub(r"(?m)^(?:FileNames|FunctionNames|FileLocations|StackFrames)\n(?:\d+ .*\n)*\n*", "", text)
+
+
+def report_sections(d: Diagnosis) -> list[str]:
+    culprit, sections = d.culprit, []
+    if d.source_program:
+        ran = f"This was run on jaxlib {d.version}, and fails in the same way."
+        sections += ["## In plain JAX", ran, fenced(d.source_program, "python")]
+    is_change = bool(culprit.after)
+    dumps = [
+        (
+            "before.hlo",
+            f"Before {culprit.name}" if is_change else "The last HLO that XLA dumped",
+            culprit.before,
+        ),
+        ("after.hlo", f"After {culprit.name}", culprit.after),
+    ]
+    for name, title, text in dumps:
+        if shown := _without_noise(text):
+            is_short = shown.count("\n") <= _LONGEST_SHOWN
+            sections += [f"## {title}", fenced(shown) if is_short else f"It is long; see `{name}`."]
+    how = "It needs only jax, and exits with 1 while the bug exists, and with 0 once it is gone."
+    return [*sections, "## To reproduce", fenced("python repro.py", "sh"), how]

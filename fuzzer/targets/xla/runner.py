@@ -183,9 +183,12 @@ class XlaRunner:
                 return reply, outcome
         if not (reply and reply.failed):
             reply = self.request(trial, fresh, patience)
-        if reply.failed:
-            return reply, outcome_of_exception(reply) if reply.error else died(reply)
-        return reply, _outcome(trial.module, trial.inputs, reply.value)
+        return reply, _outcome(trial.module, trial.inputs, reply)
+
+    def run_script(self, source: str, trial: Trial[XlaSettings], seconds: float) -> Outcome:
+        """The source is the trial written in JAX. It configures JAX, so it needs a process of its own."""
+        reply = self.sandbox.call((), "run_script", source, seconds, seconds=seconds, fresh=True)
+        return _outcome(trial.module, trial.inputs.take([0]), reply)
 
     def run(self, trial: Trial[XlaSettings], fresh: bool = False, patience: float = 1) -> Outcome:
         try:
@@ -209,8 +212,11 @@ def _with_proof(outcome: Outcome, request: Request, log: str) -> Outcome:
     return outcome
 
 
-def _outcome(module: Module, inputs: Inputs, rows: Sequence[Sequence[Sequence[bytes]]]) -> Outcome:
-    """`rows` has, for each input, the results as each replica has them."""
+def _outcome(module: Module, inputs: Inputs, reply: Reply) -> Outcome:
+    """The reply has, for each input, the results as each replica has them."""
+    if reply.failed:
+        return outcome_of_exception(reply) if reply.error else died(reply)
+    rows: Sequence[Sequence[Sequence[bytes]]] = reply.value
     sizes = [shape.bytes for shape in module.result_shapes]
     if any([len(part) for part in results] != sizes for row in rows for results in row):
         return Outcome(Ending.CRASHED, detail="the results do not have the program's shapes", phase="run")

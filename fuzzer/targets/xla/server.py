@@ -6,7 +6,7 @@ Like the driver, this may run on another Python, and needs only jax.
 import contextlib
 import gc
 import runpy
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -62,14 +62,15 @@ class Server:
             enter("run", seconds)
             return [np.array(ir.DenseElementsAttr(x)).tobytes() for x in stablehlo.eval_module(module, [])]
 
-    def call(self, enter: Enter, source: str, seconds: float) -> Sequence[bytes]:
-        """Runs a script that `plain_jax` wrote, and gives the arrays in its `result`."""
+    def run_script(self, enter: Enter, source: str, seconds: float) -> list[list[list[bytes]]]:
+        """Runs what `plain_jax` wrote, and gives its `result` as `run` would."""
         import jax
 
         enter("compile", seconds)
+        jax.config.update("jax_enable_x64", False)  # as for a user
         names: dict[str, Any] = {}
         exec(source, names)
-        return [np.asarray(x).tobytes() for x in jax.tree.leaves(names["result"])]
+        return [[[np.asarray(x).tobytes() for x in jax.tree.leaves(names["result"])]]]
 
 
 def load(platform: str) -> Server:

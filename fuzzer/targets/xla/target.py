@@ -21,7 +21,7 @@ from fuzzer.targets.result import Result
 from fuzzer.targets.settings import Values
 from fuzzer.targets.target import Target
 from fuzzer.targets.trial import Outcome, Trial
-from fuzzer.targets.xla import blame, reproducer, workaround
+from fuzzer.targets.xla import blame, plain_jax, reproducer, workaround
 from fuzzer.targets.xla.freedoms import XLA
 from fuzzer.targets.xla.grouping import XlaGrouping
 from fuzzer.targets.xla.partitioners import partitioners_for
@@ -115,6 +115,13 @@ class XlaTarget(Target[XlaSettings]):
 
     def pins_for(self, options: Values) -> tuple[Values, list[str]]:
         return workaround.pins_from(options)
+
+    def source_program(self, failure: Result[XlaSettings]) -> str:
+        return plain_jax.failing_script(self.runner, failure)
+
+    @classmethod
+    def report_sections(cls, d: Diagnosis) -> list[str]:
+        return reproducer.report_sections(d)
 
     def reproducer_command(self) -> list[str]:
         return [self.python, "repro.py"]
