@@ -10,11 +10,11 @@ _FROM_CPP = ("RuntimeError", "IndexError")  # what jaxlib makes of std::exceptio
 _REFUSING_STATUSES = ("UNIMPLEMENTED", "NOT_FOUND", "RESOURCE_EXHAUSTED")
 # XLA often says that it lacks something under a status that should mean a fault. Its verifier uses such
 # words too, about what a pass has made.
-REFUSAL = (
-    r"(?i)^(?!.*during context \[).*(?:"
-    rf"^{'|^'.join(_REFUSING_STATUSES)}|not (?:yet |currently )?(?:support|implement)|unsupported|unimplemented"
-    r"|only supports?\b|Failed to parse|failed to legalize|can't be translated|No such compile option|\bFFI\b)"
+_LACKS = (
+    r"not (?:yet |currently )?(?:support|implement)|unsupported|unimplemented|only supports?\b"
+    r"|Failed to parse|failed to legalize|can't be translated|No such compile option|\bFFI\b"
 )
+REFUSAL = rf"(?i)^(?:{'|'.join(_REFUSING_STATUSES)}|(?!.*during context \[).*(?:{_LACKS}))"
 _FAILED_CHECK = re.compile(r"RET_CHECK failure \((?:\S*/)?(\S+:\d+)\) ([^\n]*)")
 _VERIFIER = re.compile(r"during context \[[^\]]*\]: ([^\n]*)")
 _AFTER_PASS = re.compile(r"Failed after ([^\n]+)")

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from compiler.hlo.ir import Instruction
 from fuzzer.generate.profile import EVEN, SMALL_FLOATS, Theme
 
 # XLA's rewrites each match a few ops of one kind.
@@ -34,7 +35,9 @@ PROFILE = replace(
         "gather": 3, "scatter": 3, "paired_scatter": 0.6, "reduce": 6, "paired_reduce": 0.6,
         "reduce_window": 4, "paired_window": 0.6, "cumulative": 1, "select_and_scatter": 1, "map": 0.4,
         "sort": 1.2, "topk": 0.6, "dot": 5, "convolution": 3, "fft": 0.5, "solve": 0.3, "batch_norm": 0.3,
-        "loop": 2.5, "sweep": 0.3, "conditional": 1, "call": 0.4, "scan": 0.3,
+        "loop": 2.5, "sweep": 0.3, "conditional": 1, "call": 0.4, "scan": 0.3, "fma": 1.5, "mulhi": 1,
+        "weak_compare": 0.7, "stochastic_convert": 0.5, "random_bits": 0.3, "roll": 0.3, "dot_variant": 0.5,
+        "dynamic_dimension": 4,
     },
     types={
         "pred": 3, "s8 u8": 5, "s16 u16": 3, "s32": 12, "u32 s64 u64": 4, "f32": 16, "f64": 5,
@@ -49,3 +52,10 @@ PROFILE = replace(
     evenly_typed=0.35,  # XLA has code of its own for each unusual type
     layouts=(0, 0, 0, 0),
 )  # fmt: skip
+
+
+def is_unimplemented(i: Instruction) -> bool:
+    """Forms of an op that XLA:CPU says it does not implement."""
+    if i.opcode == "convolution":
+        return not set(i.operands[0].shape.dynamic).isdisjoint(i.attrs["dim_labels"].input[2:])
+    return i.opcode == "fma" and i.type.is_narrow_float

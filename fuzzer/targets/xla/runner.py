@@ -31,7 +31,7 @@ from fuzzer.targets.xla import importable, screening
 from fuzzer.targets.xla.errors import outcome_of_exception
 from fuzzer.targets.xla.freedoms import XLA
 from fuzzer.targets.xla.partitioners import PROPAGATION_PASSES
-from fuzzer.targets.xla.profile import PROFILE
+from fuzzer.targets.xla.profile import PROFILE, is_unimplemented
 from fuzzer.targets.xla.request import (
     CONTROL_DEPENDENCIES,
     Release,
@@ -126,9 +126,8 @@ class XlaRunner:
         ops |= set() if self._compiles(Module("probe", scan)) else {"scan"}
         # There is no point in hunting an op that would only be spelt out.
         ops |= {feature for feature in _SPELT_OUT_OPS if not self._has(feature)}
-        return Scope(
-            PROFILE, XLA, frozenset(types), frozenset((*ops, *importable.INTERNAL_OPS, *_NOT_ON_A_CPU))
-        )
+        ops |= {*importable.INTERNAL_OPS, *_NOT_ON_A_CPU}
+        return Scope(PROFILE, XLA, frozenset(types), frozenset(ops), refuses=is_unimplemented)
 
     def options(self, settings: XlaSettings) -> tuple[tuple[str, ...], dict[str, Any]]:
         """What goes in XLA_FLAGS, and what is given with the compile, as far as this release takes them."""

@@ -18,7 +18,8 @@ _HANDLED = {
 }  # fmt: skip
 SHARDED_PROFILE = replace(
     PROFILE,
-    moves={**{name: weight / 12 for name, weight in PROFILE.moves.items()}, **_HANDLED},
+    # Shardings are not drawn for dynamic dimensions.
+    moves={**{name: w / 12 for name, w in PROFILE.moves.items()}, **_HANDLED, "dynamic_dimension": 0},
     types={"pred": 1, "s8 u8": 1, "s16 u16": 0.3, "s32": 16, "u32 s64 u64": 1, "f32": 12, "f64": 1.5,
            "f16 bf16": 0.5, "c64 c128": 0.7},
     shapes={"lanes": 2, "loop": 0.7, "pairs": 2, "small": 10, "large": 0.05, "empty": 0.1},
