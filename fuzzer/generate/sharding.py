@@ -4,15 +4,18 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from random import Random
 
+import numpy as np
+
 from compiler.hlo import builder as b
 from compiler.hlo.ir import Computation, Instruction, Module
 from compiler.hlo.ops import OPS, Family
 from compiler.hlo.replica_groups import ReplicaGroups
 from compiler.hlo.rewrite import rewrite, with_callees
-from compiler.hlo.shape import Dims
+from compiler.hlo.shape import Dims, Shape
 from compiler.hlo.spmd import notation, regions
 from compiler.hlo.spmd.sharding import Axes, Axis, Mesh, Sharding, size_of
-from compiler.hlo.types import PRED, S32
+from compiler.hlo.types import PRED, S32, Array
+from fuzzer.case.inputs import Inputs
 from fuzzer.oracle.judge import Expectation, expect
 
 # Each program draws one value from each of these.
@@ -27,6 +30,7 @@ _ON_OTHER_MESH = (0.0,) * 9 + (0.4,)  # that a constraint arranges the same devi
 # These chances are the same in every program.
 _SHUFFLED_DEVICES = 0.04
 _WITH_REGION = 0.15
+_PARTLY_MANUAL = 0.12  # of the programs whose mesh has several axes
 _INPUTS = 4  # a run costs something on every device, so a program keeps only so many
 _LARGEST_IN_REGION = 2048
 
@@ -51,6 +55,7 @@ class _Placer:
     used_axes: float
     uneven: float
     kept: float
+    manual: Axes = ()  # inside a region, the axes that are no longer the partitioner's
 
     def __post_init__(self) -> None:
         self._last: dict[int, Sharding] = {}
@@ -60,12 +65,13 @@ class _Placer:
         if not evenly and rank in self._last and rng.random() < self.kept:
             return self._last[rank]
         split: list[Axes] = [()] * rank
-        for axis in rng.sample(self.mesh.axes, len(self.mesh.axes)):
+        free = [axis for axis in self.mesh.axes if axis not in self.manual]
+        for axis in rng.sample(free, len(free)):
             any_size = not evenly and rng.random() < self.uneven
             fitting = [k for k in range(rank) if any_size or dims[k] % size_of((*split[k], axis)) == 0]
             if fitting and rng.random() < self.used_axes:
                 split[rng.choice(fitting)] += (axis,)
-        self._last[rank] = Sharding(self.mesh, tuple(split))
+        self._last[rank] = Sharding(self.mesh, tuple(split), self.manual)
         return self._last[rank]
 
 
@@ -192,7 +198,7 @@ def _with_shardings(placer: _Placer, module: Module) -> Module:
     rng = placer.rng
     on_parameters, on_values, on_results = map(rng.choice, (_ON_PARAMETERS, _ON_VALUES, _ON_RESULTS))
     left_open, on_other_mesh = map(rng.choice, (_OPEN, _ON_OTHER_MESH))
-    other = replace(placer, mesh=_mesh(rng, placer.mesh.size))
+    other = placer if placer.manual else replace(placer, mesh=_mesh(rng, placer.mesh.size))
 
     def placed(x: Instruction, chance: float) -> Instruction:
         if not x.shape.rank or rng.random() >= chance:
@@ -220,7 +226,28 @@ def _with_shardings(placer: _Placer, module: Module) -> Module:
             return None
         return with_callees(i, lambda callee: place_values(rewrite(callee, within)))
 
-    return module.with_entry(place_values(rewrite(module.entry, within), is_entry=True))
+    return module.with_entry(place_values(rewrite(module.entry, within), is_entry=not placer.manual))
+
+
+def _partly_manual(placer: _Placer, module: Module, inputs: Inputs) -> tuple[Module, Inputs]:
+    """The whole program in a region with one manual axis. Each place along that has an input of its own."""
+    mesh, axis = placer.mesh, placer.rng.choice(placer.mesh.axes)
+    entry = _with_shardings(replace(placer, manual=(axis,)), module).entry
+
+    def by_place(shape: Shape) -> Sharding:
+        return Sharding(mesh, ((axis,), *[()] * (shape.rank - 1)) if shape.rank else ())
+
+    def joined(x: Array) -> Array:
+        return np.concatenate([np.roll(x, k, 0) for k in range(axis.size)], 1) if x.ndim > 1 else x
+
+    results = [x if x.dims else b.reshape(x, [1]) for x in b.leaves(entry.root)]
+    body = Computation.of("on_each_group", b.pack(results), entry.parameters)
+    arrays, ins = list(map(joined, inputs.arrays)), list(map(by_place, module.argument_shapes))
+    wholes = (shape.with_dims(x.shape[1:]) for shape, x in zip(module.argument_shapes, arrays, strict=True))
+    parameters = [b.parameter(k, shape) for k, shape in enumerate(wholes)]
+    region = regions.manual_region(body, parameters, ins, [by_place(x.shape) for x in results], (axis,))
+    entry = Computation.of(entry.name, b.pack(b.leaves(region)), parameters)
+    return module.with_entry(entry), Inputs(arrays, inputs.count)
 
 
 def shard(rng: Random, module: Module, expectation: Expectation, devices: int) -> tuple[Module, Expectation]:
@@ -229,8 +256,11 @@ def shard(rng: Random, module: Module, expectation: Expectation, devices: int) -
     count = expectation.inputs.count
     rows = sorted(rng.sample(range(count), min(count, _INPUTS)))
     inputs = expectation.inputs.take(rows)
-    module = _with_shardings(placer, module)
     module = replace(module, annotations=(("num_partitions", str(devices)),))
+    if rows and len(placer.mesh.sizes) > 1 and rng.random() < _PARTLY_MANUAL:
+        module, inputs = _partly_manual(placer, module, inputs)
+        return module, expect(module, inputs, expectation.freedoms)
+    module = _with_shardings(placer, module)
     if rows and rng.random() < _WITH_REGION:
         module = _with_region(placer, module)
         return module, expect(module, inputs, expectation.freedoms)

@@ -10,9 +10,11 @@ from compiler.hlo import builder as b
 from compiler.hlo.ir import Computation, Instruction, Module
 from compiler.hlo.ops.spmd import CONSTRAINT, RESULT_MARKER, is_sharding_marker, spans_devices, target_of
 from compiler.hlo.rewrite import rewrite_module
-from compiler.hlo.spmd import devices, notation, regions
+from compiler.hlo.shape import flatten
+from compiler.hlo.spmd import devices, notation, regions, tiles
 from compiler.hlo.spmd.sharding import Axes, Axis, Mesh, Sharding, axes_of_sizes, finest_axes, parts_of
-from compiler.hlo.spmd.unrolling import on_one_device
+from compiler.hlo.spmd.unrolling import involves_devices, on_one_device
+from fuzzer.case.inputs import Inputs
 from fuzzer.reduce.edit import Editor, Proposal
 from fuzzer.targets.trial import Trial
 
@@ -149,14 +151,30 @@ def _as_sharded_parameter(e: Editor, constraint: Instruction, shardings: tuple[S
     return e.substituted(e.entry, lambda i, _: parameter if i is constraint else None, given)
 
 
+def _body_alone(e: Editor, region: regions.Region, device: int) -> Trial:
+    """The body as the program, on the tiles of one device. Its manual axes become replicated ones."""
+    arrays = []
+    for whole, sharding, tile in zip(
+        region.operands, region.in_shardings, region.body.parameters, strict=True
+    ):
+        (value,) = flatten(e.traced[whole])
+        arrays.append(value[:, *tiles.window(sharding, whole.shape, tile.shape, device)])
+    alone = Editor(Trial(e.module.with_entry(region.body), e.trial.settings, Inputs(arrays, 1)))
+    return _changed(alone, lambda sharding: replace(sharding, manual=()))
+
+
 def _ending_at(e: Editor, region: regions.Region, last: Instruction) -> Trial:
-    body = Computation.of(region.body.name, last, region.body.parameters)
-    by_device = Sharding(region.mesh, (region.mesh.axes, *[()] * (last.shape.rank - 1)))
-    return e.with_root(regions.manual_region(body, region.operands, region.in_shardings, [by_device]))
+    body, mesh = Computation.of(region.body.name, last, region.body.parameters), region.mesh
+    along = tuple(
+        axis for name, axis in zip(mesh.names, mesh.axes, strict=True) if name in region.manual_axes
+    )
+    by_device = Sharding(mesh, (along, *[()] * (last.shape.rank - 1)))
+    along = () if region.is_fully_manual else along
+    return e.with_root(regions.manual_region(body, region.operands, region.in_shardings, [by_device], along))
 
 
 def earlier_in_region(e: Editor) -> Iterator[Proposal]:
-    """A value inside a manual region, as every device has it, becomes the program's result."""
+    """A value inside a manual region becomes the program's result; or its body becomes the program."""
     if not _is_sharded(e):
         return
     for i in e.entry.live:
@@ -164,6 +182,8 @@ def earlier_in_region(e: Editor) -> Iterator[Proposal]:
             region = regions.region_ending_at(i, devices.meshes_of(e.module))
         except UserError:
             continue
-        if region and region.is_fully_manual:
+        if region and not region.is_fully_manual and e.has_inputs and not involves_devices(region.body):
+            yield from (partial(_body_alone, e, region, device) for device in (0, region.mesh.size - 1))
+        if region:
             for last in (x for x in region.body.live if x.shape.rank):
                 yield partial(_ending_at, e, region, last)

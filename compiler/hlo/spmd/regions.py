@@ -15,7 +15,7 @@ from compiler.hlo.ops.spmd import CONSTRAINT, SHARDY_TO_GLOBAL, SHARDY_TO_LOCAL,
 from compiler.hlo.rewrite import rewrite_module
 from compiler.hlo.shape import Shape, one_or_tuple
 from compiler.hlo.spmd import devices, notation
-from compiler.hlo.spmd.sharding import Mesh, Sharding
+from compiler.hlo.spmd.sharding import Axes, Mesh, Sharding
 
 SIDE_EFFECT = ("custom_call_has_side_effect", "true")
 
@@ -65,9 +65,10 @@ def manual_region(
     operands: Sequence[Instruction],
     in_shardings: Sequence[Sharding],
     out_shardings: Sequence[Sharding],
+    along: Axes = (),
 ) -> Instruction:
-    """A region that is manual along every axis of the shardings' mesh."""
-    manual = Sharding(out_shardings[0].mesh, is_manual=True)
+    """A region that is manual along these axes of the shardings' mesh, or else along all of them."""
+    manual = Sharding(out_shardings[0].mesh, manual=along, is_manual=not along)
     local: list[Instruction] = []
     if operands:
         placed = [

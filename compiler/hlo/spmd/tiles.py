@@ -31,6 +31,12 @@ def _tile_numbers(sharding: Sharding, whole: Shape, local: Shape, devices: int) 
     raise InvalidHloError(f"{local} is no tile of {whole}, if that is cut into {list(tiles)} parts")
 
 
+def window(sharding: Sharding, whole: Shape, local: Shape, device: int) -> tuple[slice, ...]:
+    """Where in the whole array a device's tile lies."""
+    numbers = _tile_numbers(sharding, whole, local, device + 1)[1][device]
+    return tuple(slice(k * size, (k + 1) * size) for k, size in zip(numbers, local.dims, strict=True))
+
+
 def cut(whole: Copies, sharding: Sharding, local: Shape) -> Copies:
     @cache
     def tile(x: Instruction, numbers: Dims) -> Instruction:

@@ -40,7 +40,7 @@ def _small_number(i: Instruction) -> int | None:
     return int(i.attrs["literal"]) if is_known else None
 
 
-def _involves_devices(computation: Computation) -> bool:
+def involves_devices(computation: Computation) -> bool:
     reached = (*computation.callees, computation)
     return any(spans_devices(i) for each in reached for i in each.instructions)
 
@@ -59,7 +59,7 @@ class Unrolling:
         # These make each instruction once, which is how devices come to share it.
         self._copy, self._element, self._chosen = cache(self._new_copy), cache(b.element), cache(_chosen)
         self._tuple, self._number = cache(partial(b.make, "tuple")), cache(lambda n: b.scalar(n, U32))
-        self._involves_devices = cache(_involves_devices)
+        self._involves_devices = cache(involves_devices)
 
     def results(self, arguments: Sequence[Copies]) -> list[Copies]:
         """From the arrays of the entry's arguments to those of its result."""
@@ -116,13 +116,13 @@ class Unrolling:
             if [copies[0].shape for copies in results] != i.shape.leaves():
                 raise InvalidHloError(f"{i.opcode}: on {self.devices} devices, its result is not {i.shape}")
             return self._nest(i.shape, iter(results))
-        involves_devices = any(map(self._involves_devices, i.called()))
-        if involves_devices or not all(map(_is_shared, operands)):
+        is_across = any(map(self._involves_devices, i.called()))
+        if is_across or not all(map(_is_shared, operands)):
             if i.opcode in ("call", "fusion"):
                 return self._call(i.called()[0], operands)
             if i.opcode == "while":
                 return self._while(i, operands[0])
-        if involves_devices:
+        if is_across:
             if i.opcode == "conditional":
                 return self._conditional(i, *operands)
             raise UnsupportedError(f"unsupported op: a collective inside {i.opcode}")
@@ -194,7 +194,7 @@ class Unrolling:
 @lru_cache(maxsize=16)
 def on_one_device(module: Module) -> Module:
     """The same results without manual regions or collectives. A module that has none is given back."""
-    if not _involves_devices(module.entry):
+    if not involves_devices(module.entry):
         return module
     unrolling = Unrolling(module)
     parameters = [replace(parameter, annotations=()) for parameter in module.entry.parameters]

@@ -11,6 +11,7 @@ class Mode(NamedTuple):
     chance: float  # of being on, in a hunt
     options: Mapping[str, bool | str] = {}
     extra: str = ""  # for --xla_backend_extra_options, which XLA reads only from XLA_FLAGS
+    is_for_sharded: bool = False  # each mode is sampled for sharded programs, or for the others
 
 
 def _fusing(kinds: str) -> str:
@@ -37,4 +38,5 @@ MODES = {
     "late-flattening": Mode(0.03, extra="xla_cpu_flatten_after_fusion"),
     "fold-all-constants": Mode(0.08, extra="xla_cpu_fold_all_constants"),
     "loops-as-thunks": Mode(0.08, extra="xla_cpu_small_while_loop_byte_threshold=0"),
+    "enzyme-comms": Mode(0.12, {"xla_enable_enzyme_comms_opt": True}, is_for_sharded=True),
 }

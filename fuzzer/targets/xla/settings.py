@@ -67,6 +67,11 @@ def sweep_of_partitioners(partitioners: Sequence[str]) -> list[Values]:
     return [*({"partitioner": name} for name in partitioners), {**SWEEP[-1], "partitioner": partitioners[0]}]
 
 
+def _sampled_modes(rng: Random, is_sharded: bool) -> tuple[str, ...]:
+    fitting = (name for name, mode in MODES.items() if mode.is_for_sharded == is_sharded)
+    return tuple(name for name in fitting if rng.random() < MODES[name].chance)
+
+
 def sampled(rng: Random, pins: Values) -> Values:
     is_sharded = rng.random() < _SHARDED or bool(pins.get("partitioner"))
     if pins.get("devices", 0) > 1 or (is_sharded and pins.get("devices") != 1):
@@ -76,6 +81,7 @@ def sampled(rng: Random, pins: Values) -> Values:
             "partitioner": rng.choice(("shardy", "gspmd")),
             "opt": 0,
             "screen": rng.random() < _SCREENED,
+            "xla_modes": _sampled_modes(rng, is_sharded=True),
         }
     return {
         "max_isa": weighted(rng, {"": 12, "SSE4_2": 1, "AVX": 0.5} if HOST is X86_64 else {"": 1}),
@@ -86,5 +92,5 @@ def sampled(rng: Random, pins: Values) -> Values:
         "library_fusions": rng.random() < 0.9,
         "fusion_emitters": rng.random() < 0.8,
         "donate": rng.random() < 0.25,
-        "xla_modes": tuple(name for name, mode in MODES.items() if rng.random() < mode.chance),
+        "xla_modes": _sampled_modes(rng, is_sharded=False),
     }

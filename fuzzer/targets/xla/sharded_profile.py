@@ -14,7 +14,8 @@ _HANDLED = {
     "paired_window": 1.5, "cumulative": 1.5, "select_and_scatter": 3, "sort": 4, "topk": 2.5, "dot": 7,
     "convolution": 8, "fft": 2, "solve": 1.5, "batch_norm": 1, "loop": 2, "conditional": 1, "call": 0.5,
     "scan": 0.1, "map": 0.3, "reinterpret": 1.5, "with_position": 2, "neighbours": 1, "interleave": 1,
-    "shuffle": 1, "lane_constants": 0.5, "passthrough": 0.5,
+    "shuffle": 1, "lane_constants": 0.5, "passthrough": 0.5, "wrap_around": 3, "index_each_row": 3,
+    "sorted_prefix": 1,
 }  # fmt: skip
 SHARDED_PROFILE = replace(
     PROFILE,

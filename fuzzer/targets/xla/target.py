@@ -92,6 +92,8 @@ class XlaTarget(Target[XlaSettings]):
     ) -> list[XlaSettings]:
         """From here on the program itself says how many devices it has, so a reduction can lower that."""
         usable = partitioners_for(module) if device_count(module) > 1 else ()
+        if usable and pins.get("partitioner", "") not in ("", *usable):
+            return []
         fitted = (
             {"devices": 0, "partitioner": s.partitioner if s.partitioner in usable else ""} for s in sampled
         )
