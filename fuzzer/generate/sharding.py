@@ -252,7 +252,7 @@ def _partly_manual(placer: _Placer, module: Module, inputs: Inputs) -> tuple[Mod
 
 def shard(rng: Random, module: Module, expectation: Expectation, devices: int) -> tuple[Module, Expectation]:
     """Shardings change no value. A manual region does, so its program is judged anew."""
-    placer = _Placer(rng, _mesh(rng, devices), *map(rng.choice, (_USED_AXES, _UNEVEN, _KEPT)))
+    placer = _Placer(rng, _mesh(rng, devices), rng.choice(_USED_AXES), rng.choice(_UNEVEN), rng.choice(_KEPT))
     count = expectation.inputs.count
     rows = sorted(rng.sample(range(count), min(count, _INPUTS)))
     inputs = expectation.inputs.take(rows)

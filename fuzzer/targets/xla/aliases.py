@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from compiler.errors import InvalidHloError
@@ -9,6 +10,7 @@ from compiler.hlo.ir import Annotations, Module
 from compiler.hlo.shape import Shape, tuple_shape
 
 _ENTRY = re.compile(r"\{([\d,]*)\}:\((\d+),\{([\d,]*)\}(?:,((?:may|must)-alias))?\)")
+_DONOR = re.compile(r"\((\d+),\{([\d,]*)\}\)")
 
 
 class Alias(NamedTuple):
@@ -26,16 +28,37 @@ def _paths(shape: Shape, path: tuple[int, ...] = ()) -> Iterator[str]:
         yield from _paths(element, (*path, k))
 
 
+@lru_cache(maxsize=1)
+def _argument_numbers(module: Module) -> dict[str, int]:
+    parameters = tuple_shape(parameter.shape for parameter in module.entry.parameters)
+    return {path: k for k, path in enumerate(_paths(parameters))}
+
+
+def _argument(module: Module, parameter: str, within: str) -> int | None:
+    return _argument_numbers(module).get(f"{parameter},{within}" if within else parameter)
+
+
+def _written(module: Module, name: str) -> str:
+    return "".join(dict(module.annotations).get(name, "").split())
+
+
+def donors(module: Module) -> tuple[int, ...]:
+    """The arguments in `buffer_donor`, which XLA itself pairs with results. JAX uses it when sharding."""
+    written = _written(module, "buffer_donor")
+    found = [_argument(module, *place) for place in _DONOR.findall(written)]
+    if None in found or _DONOR.sub("", written).strip("{,}"):
+        raise InvalidHloError("buffer_donor must list arrays among the arguments, as in (1, {})")
+    return tuple(argument for argument in found if argument is not None)
+
+
 def declared(module: Module) -> list[Alias]:
-    written = "".join(dict(module.annotations).get("input_output_alias", "").split())
+    written = _written(module, "input_output_alias")
     if not written:
         return []
     results = {path: k for k, path in enumerate(_paths(module.entry.root.shape))}
-    parameters = tuple_shape(parameter.shape for parameter in module.entry.parameters)
-    arguments = {path: k for k, path in enumerate(_paths(parameters))}
     found = []
     for output, number, within, kind in _ENTRY.findall(written):
-        result, argument = results.get(output), arguments.get(f"{number},{within}" if within else number)
+        result, argument = results.get(output), _argument(module, number, within)
         if result is None or argument is None:
             raise InvalidHloError(f"input_output_alias: {{{output}}} or ({number}, {{{within}}}) is no array")
         if module.result_shapes[result].bytes != module.argument_shapes[argument].bytes:

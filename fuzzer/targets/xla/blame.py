@@ -15,7 +15,7 @@ from fuzzer.targets.cause import crash_kind
 from fuzzer.targets.result import CERTAIN, Repeats, Result, Verdict, judge
 from fuzzer.targets.settings import Values, describe
 from fuzzer.targets.trial import Ending, Trial
-from fuzzer.targets.xla.dumps import PARTITIONER, dumped_stages
+from fuzzer.targets.xla.dumps import PARTITIONER, PIPELINE_START, dumped_stages
 from fuzzer.targets.xla.freedoms import XLA
 from fuzzer.targets.xla.runner import XlaRunner, passes_started
 from fuzzer.targets.xla.settings import XlaSettings
@@ -79,7 +79,7 @@ def _stopped_in(result: Result, dumped: Dumped) -> str:
     """The pass in which a compile ended, or after which the verifier ended it."""
     if verified := re.match(r"invalid HLO after ([^\s,:]+)", result.detail):
         return verified[1]
-    if "[hlo verifier]" in result.detail and {s.name for s in dumped.stages} <= {IMPORT, "pipeline-start"}:
+    if "[hlo verifier]" in result.detail and {s.name for s in dumped.stages} <= {IMPORT, PIPELINE_START}:
         return IMPORT
     # XLA dumps only after a pass that changed something, so the dumps do not show which came next.
     started = passes_started(dumped.log)

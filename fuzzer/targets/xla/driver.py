@@ -27,6 +27,7 @@ class Program(NamedTuple):
     devices: int = 1
     partitioner: str = ""  # "shardy" or "gspmd", on several devices
     free_results: Sequence[bool] = ()  # for each result, whether the partitioner may choose its sharding
+    donors: Sequence[int] = ()  # the arguments whose buffers XLA may give to results
 
 
 def find_in_jaxlib(name: str) -> Any:
@@ -45,12 +46,22 @@ def _parse(text: str) -> bytes:
     return bytes(find_in_jaxlib("hlo_module_from_text")(text).as_serialized_hlo_module_proto())
 
 
-def _annotate_entry(ir: Any, stand_in: Any, side: str, attributes: dict[str, Any]) -> None:
-    function = stand_in.parent.opview
+@contextlib.contextmanager
+def parsed_mlir(text: str) -> Iterator[tuple[Any, Any]]:
+    """MLIR's Python bindings, and the module, within a context that has JAX's dialects."""
+    from jax._src.interpreters.mlir import make_ir_context
+    from jaxlib.mlir import ir
+
+    with make_ir_context() as context, ir.Location.unknown():
+        context.enable_multithreading(False)  # a thread would not survive the sandbox's fork
+        yield ir, ir.Module.parse(text)
+
+
+def _annotate_entry(ir: Any, function: Any, side: str, index: int, name: str, value: Any) -> None:
     count = len(function.type.inputs if side == "arg_attrs" else function.type.results)
     old = function.attributes[side] if side in function.attributes else [[]] * count
     new = [{each.name: each.attr for each in entry} for entry in old]
-    new[attributes["index"].value]["sdy.sharding"] = attributes["sharding"]
+    new[index][name] = value
     function.attributes[side] = ir.ArrayAttr.get([ir.DictAttr.get(entry) for entry in new])
 
 
@@ -72,8 +83,7 @@ def with_shardy_ops(text: str) -> str:
 
     That holds a name and MLIR attributes. A stand-in that becomes no op gives way to its operand.
     """
-    from jax._src.interpreters.mlir import make_ir_context
-    from jaxlib.mlir import ir, passmanager
+    from jaxlib.mlir import passmanager
 
     stand_ins = []
 
@@ -83,9 +93,7 @@ def with_shardy_ops(text: str) -> str:
             stand_ins.append((op, name, {each.name: each.attr for each in ir.Attribute.parse(attributes)}))
         return ir.WalkResult.ADVANCE
 
-    with make_ir_context() as context, ir.Location.unknown():
-        context.enable_multithreading(False)  # a thread would not survive the sandbox's fork
-        module = ir.Module.parse(text)
+    with parsed_mlir(text) as (ir, module):
         module.operation.walk(collect)
         for op, name, attributes in sorted(stand_ins, key=lambda each: each[1] == "cast"):
             values = list(op.operands)
@@ -95,11 +103,21 @@ def with_shardy_ops(text: str) -> str:
                 elif name == "sharding_constraint":
                     values = ir.Operation.create(f"sdy.{name}", [values[0].type], values, attributes).results
                 elif name != "cast":
-                    _annotate_entry(ir, op, name, attributes)
+                    index, sharding = attributes["index"].value, attributes["sharding"]
+                    _annotate_entry(ir, op.parent.opview, name, index, "sdy.sharding", sharding)
             for old, new in zip(op.results, values):  # noqa: B905
                 old.replace_all_uses_with(new)
             op.erase()
         passmanager.PassManager.parse("builtin.module(sdy-lift-inlined-meshes)").run(module.operation)
+        return str(module)
+
+
+def _with_donors(text: str, donors: Sequence[int]) -> str:
+    """The conversion to StableHLO drops HLO's `buffer_donor`."""
+    with parsed_mlir(text) as (ir, module):
+        main = ir.SymbolTable(module.operation)["main"]
+        for index in donors:
+            _annotate_entry(ir, main, "arg_attrs", index, "jax.buffer_donor", ir.BoolAttr.get(True))
         return str(module)
 
 
@@ -164,6 +182,7 @@ class Driver:
         computation = find_in_jaxlib("XlaComputation")(_parse(program.text))
         enter("import", seconds)
         text = str(find_in_jaxlib("mlir").xla_computation_to_mlir_module(computation))
+        text = _with_donors(text, program.donors) if program.donors else text
         return with_shardy_ops(text) if program.partitioner == "shardy" else text
 
     def _options(self, program: Program) -> Any:

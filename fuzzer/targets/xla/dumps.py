@@ -11,6 +11,7 @@ from compiler.hlo.spmd import partitioned
 from fuzzer.targets.replay import INPUT, Stage
 
 PARTITIONER = "spmd-partitioning"
+PIPELINE_START = "pipeline-start"  # no pass, but XLA dumps the module there too
 # module_0003.jit_f.0012.PIPELINE.after_PASS.before_PASS.txt, and the two that frame them
 _DUMP = re.compile(
     r"(module_\d+)\..*?(?:\.(\d{4,})\.(.*?)\.after_(.*)\.before_.*|(before|after)_optimizations)\.txt"
@@ -32,9 +33,11 @@ def _stages(files: list[tuple[int, str, Path]]) -> list[Stage]:
     stages: list[Stage] = []
     unpartitioned = None
     for _, name, path in sorted(files):
+        text = pasted.read_text(path)
+        if name == PIPELINE_START and stages and text == stages[-1].text:
+            continue
         if name == PARTITIONER and stages:
             unpartitioned = stages[-1]
-        text = pasted.read_text(path)
         stages.append(_PartitionedStage(name, text, unpartitioned) if unpartitioned else Stage(name, text))
     return stages
 

@@ -39,6 +39,7 @@ class Request:
     devices: int = 1
     partitioner: str = ""
     free_results: tuple[bool, ...] = ()
+    donors: tuple[int, ...] = ()
     remarks: tuple[str, ...] = ()  # sentences on how what runs differs from the program as it was written
     ignored: tuple[str, ...] = ()  # what XLA would have used, and does not get
 
@@ -47,7 +48,7 @@ class Request:
         fields = {"text": self.text}
         if self.partitioner:
             fields |= {name: getattr(self, name) for name in ("devices", "partitioner", "free_results")}
-        return fields | ({"optimized": self.optimized} if self.optimized else {})
+        return fields | {name: value for name in ("optimized", "donors") if (value := getattr(self, name))}
 
     @property
     def flags(self) -> tuple[str, ...]:
@@ -89,6 +90,7 @@ def _placed(module: Module, settings: XlaSettings) -> Request:
 
 def _through_import(module: Module, settings: XlaSettings, release: Release, request: Request) -> Request:
     remarks, ignored, shared = [*request.remarks], [], aliases.declared(module)
+    donors = aliases.donors(module)
     if any(computation.name == STACKED_BODY for computation in module.computations):
         remarks.append(
             "It was already partitioned, so it was compiled anew as a manual region. "
@@ -119,10 +121,12 @@ def _through_import(module: Module, settings: XlaSettings, release: Release, req
             module = importable.with_flat_signature(module)
         if settings.hide_constants:
             module = importable.with_hidden_constants(module)
-        shared = shared or (aliases.donated(module) if settings.donate else [])
+        shared = shared or (aliases.donated(module) if settings.donate and not donors else [])
+    if donors and not importable.has_flat_signature(module):
+        ignored, donors = [*ignored, "buffer_donor"], ()
     module = importable.with_one_main(module)
     text = print_module(Module(module.name, module.entry, aliases.header(shared, module)))
-    return replace(request, text=text, remarks=tuple(remarks), ignored=tuple(ignored))
+    return replace(request, text=text, donors=donors, remarks=tuple(remarks), ignored=tuple(ignored))
 
 
 @lru_cache(maxsize=16)

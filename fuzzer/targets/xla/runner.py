@@ -195,7 +195,7 @@ class XlaRunner:
         except (UnsupportedError, InvalidHloError) as error:
             return Outcome(Ending.REFUSED, detail=str(error))
         request = self.prepare(trial)
-        outcome = replace(outcome, remarks=request.remarks)
+        outcome = replace(outcome, remarks=(*request.remarks, *outcome.remarks))
         return _with_proof(outcome, request, reply.log) if request.partitioner else outcome
 
 

@@ -19,6 +19,7 @@ from fuzzer.targets.result import Verdict, judge
 from fuzzer.targets.trial import Ending, Outcome, Trial
 from fuzzer.targets.xla.freedoms import XLA
 
+_REMARK = "XLA stopped after its HLO passes, and hlofuzz interpreted what they had made."
 # A module's text and, if it is partitioned, the shardings of its arguments and of its results.
 Optimized = tuple[str, Sequence[str], Sequence[str]]
 
@@ -52,6 +53,6 @@ def passing_outcome(trial: Trial, optimized: Optimized, devices: int) -> Outcome
         return None
     arrays = [np.broadcast_to(x, (inputs.count, *x.shape[1:])) for x in arrays]
     first, *others = (arrays[k : k + len(shapes)] for k in range(0, len(arrays), len(shapes)))
-    outcome = Outcome(Ending.RAN, first, other_replicas=others)
+    outcome = Outcome(Ending.RAN, first, other_replicas=others, remarks=(_REMARK,))
     is_comparable = expectation.inputs.count == inputs.count
     return outcome if is_comparable and judge(trial, expectation, outcome).verdict is Verdict.AGREE else None

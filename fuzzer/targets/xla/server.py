@@ -49,14 +49,12 @@ class Server:
 
     def interpret(self, enter: Enter, text: str, seconds: float) -> list[bytes]:
         """The results of HLO that has no parameters, by StableHLO's reference interpreter."""
-        from jax._src.interpreters.mlir import make_ir_context
-        from jaxlib.mlir import ir, passmanager
+        from jaxlib.mlir import passmanager
         from jaxlib.mlir.dialects import stablehlo
 
         converted = self._driver.stablehlo(enter, _Program(text, {}), seconds)
         stablehlo.register_stablehlo_passes()
-        with make_ir_context(), ir.Location.unknown():
-            module = ir.Module.parse(converted)
+        with _DRIVER["parsed_mlir"](converted) as (ir, module):
             passes = "chlo-legalize-to-stablehlo,stablehlo-legalize-deprecated-ops"  # such as topk and dot
             passmanager.PassManager.parse(f"builtin.module(func.func({passes}))").run(module.operation)
             enter("run", seconds)

@@ -12,7 +12,7 @@ from fuzzer.targets.settings import Settings, Values
 from fuzzer.targets.xla.modes import MODES
 
 MOST_SAMPLED_DEVICES = 8
-_SHARDED = 0.35  # the share of a hunt's batches whose programs are spread over several devices
+_SHARDED = 0.5  # the share of a hunt's batches whose programs are spread over several devices
 _SCREENED = 0.92  # the rest test the run time's collectives, and the code for what the partitioner writes
 _DEVICES = {2: 4, 3: 2, 4: 6, 5: 0.3, 6: 2.5, 8: 2}
 

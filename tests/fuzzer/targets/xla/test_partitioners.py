@@ -10,18 +10,26 @@ import pytest
 
 from compiler.errors import UserError
 from compiler.hlo.ops.spmd import spans_devices
+from compiler.hlo.printer import print_module
 from compiler.hlo.spmd.devices import device_count
+from compiler.interpreter import interpret
 from fuzzer.case.case import from_file, load_case
 from fuzzer.check.check import check, confirm
+from fuzzer.generate import sharding
 from fuzzer.generate.inputs import choose_inputs
+from fuzzer.generate.policy import Scope
 from fuzzer.generate.program import generate
 from fuzzer.oracle.judge import expect
+from fuzzer.reduce.edit import Editor
+from fuzzer.reduce.shardings import earlier_in_region
 from fuzzer.targets.result import Verdict, judge
 from fuzzer.targets.trial import Ending, Outcome, Trial
 from fuzzer.targets.xla import runner
 from fuzzer.targets.xla.freedoms import XLA
+from fuzzer.targets.xla.partitioners import partitioners_for
 from fuzzer.targets.xla.request import Request
-from fuzzer.targets.xla.settings import XlaSettings
+from fuzzer.targets.xla.settings import XlaSettings, sampled
+from fuzzer.targets.xla.sharded_profile import SHARDED_PROFILE
 from fuzzer.triage.diagnose import Effort, diagnose
 from fuzzer.triage.failure import TargetConfig
 from tests.support import hlo
@@ -88,7 +96,7 @@ def test_xla_and_the_reference_agree_on_manual_regions(xla):
     chosen = [p for p in programs if any(map(spans_devices, p.module.all_instructions()))][:10]
     verdicts = []
     for program in chosen:
-        pins = {"partitioner": Random(len(verdicts)).choice(("shardy", "gspmd"))}
+        pins = {"partitioner": Random(len(verdicts)).choice(partitioners_for(program.module))}
         trial = Trial(program.module, settings.updated(pins), program.expectation.inputs)
         verdicts.append(check(xla, trial, program.expectation).verdict)
     assert verdicts.count(AGREE) >= 8  # the partitioner has real bugs
@@ -119,3 +127,37 @@ def test_another_number_of_devices_than_the_program_names_is_refused(xla):
 def test_a_gpu_is_refused():
     with pytest.raises(UserError, match="platform=gpu is not supported"):
         XlaSettings.of({"platform": "gpu"})
+
+
+@pytest.mark.parametrize(
+    ("name", "verdict"),
+    [("dilated_convolution_abort", AGREE), ("dilated_window_wrong", WRONG), ("gather_bad_shape", CRASH)],
+)
+def test_a_screen_passes_only_what_is_right_and_leaves_failures_to_xla(known_xla, name, verdict):
+    result = run(known_xla, name, partitioner="gspmd", screen=True)
+    assert result.verdict is verdict
+    assert ("hlofuzz interpreted" in result.describe()) == (verdict is AGREE)
+    assert known_xla.ignored(result.trial) == ["back end"]
+    assert verdict is not WRONG or not confirm(known_xla, result, repeats=1).trial.settings.screen
+
+
+def test_a_default_hunt_shards_about_half_of_its_batches_under_both_partitioners():
+    drawn = [XlaSettings.of(sampled(Random(seed), {})) for seed in range(400)]
+    sharded = [settings for settings in drawn if settings.devices > 1]
+    assert 160 < len(sharded) < 240 and {s.partitioner for s in sharded} == {"shardy", "gspmd"}
+    assert {s.screen for s in sharded} == {False, True} and max(s.devices for s in sharded) == 8
+
+
+def test_a_partly_manual_program_has_the_results_of_its_body_on_each_part(monkeypatch):
+    monkeypatch.setattr(sharding, "_PARTLY_MANUAL", 1)
+    programs = (generate(seed, Scope(SHARDED_PROFILE, XLA, devices=8)) for seed in range(12))
+    chosen = [p for p in programs if "on_each_group" in print_module(p.module)]
+    assert len(chosen) > 4 and all(partitioners_for(p.module) == ("shardy",) for p in chosen)
+    for program in chosen:
+        inputs = program.expectation.inputs.take([0])
+        alone = next(earlier_in_region(Editor(Trial(program.module, XlaSettings(), inputs))))()
+        wholes, parts = interpret(program.module, inputs.row(0)), interpret(alone.module, alone.inputs.row(0))
+        assert not any(map(spans_devices, alone.module.all_instructions()))
+        assert all(
+            whole[: len(part)].tobytes() == part.tobytes() for whole, part in zip(wholes, parts, strict=True)
+        )

@@ -12,10 +12,11 @@ from fuzzer.case.case import Case, from_file, load_case, serialize
 from fuzzer.case.stablehlo import original_of, with_original
 from fuzzer.check.sweep import check_file
 from fuzzer.generate.inputs import choose_inputs
-from fuzzer.targets.result import Verdict
+from fuzzer.targets.replay import Stage
+from fuzzer.targets.result import Result, Verdict
 from fuzzer.targets.stablehlo.converter import converter_for
 from fuzzer.targets.trial import Trial
-from fuzzer.targets.xla import aliases
+from fuzzer.targets.xla import aliases, blame
 from fuzzer.targets.xla.request import CONTROL_DEPENDENCIES, Release, request_for
 from fuzzer.targets.xla.settings import XlaSettings
 from fuzzer.triage.diagnose import Effort, diagnose
@@ -125,3 +126,25 @@ def test_a_failure_that_only_the_user_s_stablehlo_has_survives_reducing_and_savi
     assert (original_of(reduced.module), print_module(reduced.module)) == (stablehlo, print_module(module))
     trial = Trial(reduced.module, xla.resolve({}, reduced.settings), reduced.inputs)
     assert "stablehlo.subtract" in xla.reproducer(diagnosis, trial)["repro.py"]
+
+
+@pytest.mark.parametrize("sharding", ["", ", sharding={devices=[2]<=[2]}"])
+def test_buffer_donors_reach_xla(xla, sharding):
+    module = parse(
+        "HloModule m, buffer_donor={ (1, {}) }\n"
+        f"ENTRY e {{ x = f32[2] parameter(0) y = f32[2] parameter(1){sharding} ROOT z = f32[2] add(x, y){sharding} }}"
+    )
+    assert "(1, {}, may-alias)" in last_stage(xla, module)
+    assert checked(xla.spec, module, choose_inputs(module)).verdict is Verdict.AGREE
+
+
+def test_blame_does_not_clear_the_passes_whose_output_it_cannot_read(xla, monkeypatch):
+    module = hlo("x = s32[2] parameter(0); y = s32[2] negate(x)")
+    trial = Trial(module, xla.resolve({"opt": 0}), choose_inputs(module, most=1))
+    stages = [
+        Stage("algsimp", "HloModule m ENTRY e { unreadable"),
+        Stage("final", "HloModule m ENTRY e { too"),
+    ]
+    monkeypatch.setattr(blame, "dump", lambda *_, **__: blame.Dumped(stages, ""))
+    evidence = " ".join(xla.blame(Result(Verdict.WRONG, trial)).evidence)
+    assert "No pass changes" not in evidence and "The first not judged is algsimp." in evidence
