@@ -67,7 +67,7 @@ def compiles() -> None:
         seconds = time.process_time() + target.cpu_seconds - start
         rate = f"{len(trials) / seconds:.1f} programs a CPU second"
         print(
-            f"screen={screen}, {together} to a compile: {rate}, {failures} of {len(trials)} fail", flush=True
+            f"screen={screen}, {together} to a compile: {rate}, {failures} fail", flush=True
         )
 
 

@@ -32,7 +32,8 @@ from fuzzer.targets.xla.runner import XlaRunner
 
 EVALUATOR, INTERPRETER = "XLA's HLO evaluator", "StableHLO's reference interpreter"
 _FOLDING = "constant_folding"  # the pass that runs XLA's evaluator
-_HOOKS = [f"apply-xla-transforms{end}" for end in ("", "-0", "-1", "-2")]  # these show us the module
+# The passes that show us the module. Newer releases number them from the start of the process.
+_HOOKS = [f"apply-xla-transforms{end}" for end in ("", "-0", "-1", "-2")]
 _ONLY_FOLDING = {"xla_enable_hlo_passes_only": ",".join(["sharding-remover", _FOLDING, *_HOOKS])}
 _SECONDS = 3
 _MOST_OPERATIONS = 1 << 22  # StableHLO's interpreter takes microseconds for each
@@ -77,7 +78,8 @@ def _ask_evaluator(runner: XlaRunner, question: Module) -> Sequence[Array] | Non
         "text": print_module(Module("question", Computation.of("main", root, []))),
         "options": _ONLY_FOLDING,
     }
-    if (reply := runner.sandbox.call((), "optimize", fields, _SECONDS, seconds=3 * _SECONDS)).failed:
+    reply = runner.sandbox.call((), "optimize", fields, _SECONDS, seconds=3 * _SECONDS, fresh=True)
+    if reply.failed:
         return None
     answer = parse(reply.value[0])
     is_folded = {i.opcode for i in answer.entry.live} <= {"constant", "tuple"}

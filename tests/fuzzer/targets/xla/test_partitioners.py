@@ -90,16 +90,16 @@ def test_a_failure_is_reduced_and_blamed_and_reproduced(known_xla, name, tmp_pat
     assert (done.returncode, done.stdout.splitlines()[-1]) == (1, "FAIL: the bug is there")
 
 
-def test_xla_and_the_reference_agree_on_manual_regions(xla):
-    settings = xla.resolve({"devices": 4, "opt": 0})
-    programs = (generate(seed, xla.scope(settings)) for seed in range(120))
-    chosen = [p for p in programs if any(map(spans_devices, p.module.all_instructions()))][:10]
-    verdicts = []
-    for program in chosen:
-        pins = {"partitioner": Random(len(verdicts)).choice(partitioners_for(program.module))}
-        trial = Trial(program.module, settings.updated(pins), program.expectation.inputs)
-        verdicts.append(check(xla, trial, program.expectation).verdict)
-    assert verdicts.count(AGREE) >= 8  # the partitioner has real bugs
+@pytest.mark.parametrize("seed", range(8))
+def test_xla_and_the_reference_agree_on_collectives(xla, seed, monkeypatch):
+    monkeypatch.setattr(sharding, "_WITH_REGION", 1)
+    monkeypatch.setattr(sharding, "_PARTLY_MANUAL", 0)
+    module = hlo("x = s32[8,4] parameter(0); y = s32[8,4] negate(x)")
+    expectation = expect(module, choose_inputs(module, most=2), XLA)
+    module, expectation = sharding.shard(Random(seed), module, expectation, 4)
+    settings = xla.resolve({"opt": 0, "partitioner": ("shardy", "gspmd")[seed % 2]})
+    assert any(map(spans_devices, module.all_instructions()))
+    assert check(xla, Trial(module, settings, expectation.inputs), expectation).verdict is AGREE
 
 
 def test_each_device_s_piece_is_judged():
@@ -150,6 +150,7 @@ def test_a_default_hunt_shards_about_half_of_its_batches_under_both_partitioners
 
 def test_a_partly_manual_program_has_the_results_of_its_body_on_each_part(monkeypatch):
     monkeypatch.setattr(sharding, "_PARTLY_MANUAL", 1)
+    monkeypatch.setattr(sharding, "_SHUFFLED_DEVICES", 0)  # so that the first device has the first part
     programs = (generate(seed, Scope(SHARDED_PROFILE, XLA, devices=8)) for seed in range(12))
     chosen = [p for p in programs if "on_each_group" in print_module(p.module)]
     assert len(chosen) > 4 and all(partitioners_for(p.module) == ("shardy",) for p in chosen)
