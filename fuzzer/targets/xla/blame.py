@@ -58,6 +58,10 @@ def dump(runner: XlaRunner, trial: Trial, fresh: bool = False, logged: bool = Fa
     return Dumped(named, reply.log)
 
 
+def stages(runner: XlaRunner, trial: Trial) -> list[replay.Stage]:
+    return dump(runner, trial).stages
+
+
 def _cured(runner: XlaRunner, result: Result, values: Values) -> bool:
     trial = replace(result.trial, settings=result.trial.settings.updated({**values, "screen": False}))
     old, new = result.trial, trial

@@ -102,7 +102,7 @@ class XlaTarget(Target[XlaSettings]):
         ]
 
     def stages(self, trial: Trial[XlaSettings]) -> list[Stage]:
-        if found := blame.dump(self.runner, trial).stages:
+        if found := blame.stages(self.runner, trial):
             return found
         raise UnsupportedError("XLA stopped before its first pass; `fuzz check` says why")
 
