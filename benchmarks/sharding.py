@@ -66,9 +66,7 @@ def compiles() -> None:
         failures = sum(_failures(target, trials[k : k + together]) for k in range(0, len(trials), together))
         seconds = time.process_time() + target.cpu_seconds - start
         rate = f"{len(trials) / seconds:.1f} programs a CPU second"
-        print(
-            f"screen={screen}, {together} to a compile: {rate}, {failures} fail", flush=True
-        )
+        print(f"screen={screen}, {together} to a compile: {rate}, {failures} fail", flush=True)
 
 
 def hunt() -> None:

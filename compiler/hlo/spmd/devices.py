@@ -7,7 +7,15 @@ from functools import lru_cache
 from compiler.errors import InvalidHloError, LimitError
 from compiler.hlo import limits
 from compiler.hlo.ir import Annotations, Instruction, Module
-from compiler.hlo.ops.spmd import TO_GLOBAL, TO_LOCAL, is_collective, target_of
+from compiler.hlo.ops.spmd import (
+    CONSTRAINT,
+    RESULT_MARKER,
+    TO_GLOBAL,
+    TO_LOCAL,
+    is_collective,
+    is_sharding_marker,
+    target_of,
+)
 from compiler.hlo.spmd import notation
 from compiler.hlo.spmd.sharding import Mesh, Sharding
 
@@ -30,6 +38,8 @@ def shardings_of(i: Instruction, meshes: Meshes) -> tuple[Sharding, ...]:
     """One for each array in the result, or none."""
     if not i.annotations:
         return ()
+    if target_of(i) in (CONSTRAINT, RESULT_MARKER) and not is_sharding_marker(i):
+        raise InvalidHloError(f"{target_of(i)} must have one operand, of its own shape, {i.shape}")
     if shardy := frontend_attribute(i.annotations, "xla.sdy.sharding"):
         found = notation.read_shardy(shardy, meshes)
     elif not meshes and (written := dict(i.annotations).get("sharding")):

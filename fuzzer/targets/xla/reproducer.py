@@ -8,6 +8,7 @@ from compiler.hlo.releases import newer_features
 from fuzzer.oracle.judge import expect
 from fuzzer.targets.diagnosis import Diagnosis, fenced, render
 from fuzzer.targets.expected_bits import expected_bits
+from fuzzer.targets.other_python import buffers
 from fuzzer.targets.result import CERTAIN, Verdict
 from fuzzer.targets.trial import Trial
 from fuzzer.targets.xla import errors, request
@@ -53,7 +54,7 @@ def files(d: Diagnosis, trial: Trial[XlaSettings]) -> dict[str, str]:
         options=repr({**required, **optional}),
         flags=repr((*flags, *requests[0].flags)),
         platform=repr(trial.settings.platform),
-        inputs=repr([(name, dims, data.hex()) for name, dims, data in request.buffers(trial.inputs.row(0))]),
+        inputs=repr([(name, dims, data.hex()) for name, dims, data in buffers(trial.inputs.row(0))]),
         checks=expected_bits(expect(trial.module, trial.inputs, XLA)),
         driver=source[source.index("import contextlib") :],
         runs=d.repeats.tries(CERTAIN),

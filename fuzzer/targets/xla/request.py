@@ -1,7 +1,6 @@
 """What jaxlib is given for a check: the program's text, the options and the inputs."""
 
 import json
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
@@ -15,7 +14,6 @@ from compiler.hlo.printer import print_module
 from compiler.hlo.spmd import devices, regions
 from compiler.hlo.spmd.partitioned import STACKED_BODY
 from compiler.hlo.spmd.unrolling import on_one_device
-from compiler.hlo.types import Array
 from fuzzer.case.stablehlo import original_of
 from fuzzer.targets.xla import aliases, back_ends, importable, partitioners
 from fuzzer.targets.xla.modes import MODES, YNN_FUSIONS
@@ -159,10 +157,6 @@ def wanted_options(x: XlaSettings) -> tuple[tuple[str, ...], dict[str, Any], dic
     extras = ",".join(mode.extra for mode in modes if mode.extra)
     flags = {"xla_cpu_max_isa": x.max_isa, "xla_backend_extra_options": extras}
     return tuple(f"--{name}={value}" for name, value in flags.items() if value), required, optional
-
-
-def buffers(arrays: Sequence[Array]) -> list[tuple[str, tuple[int, ...], bytes]]:
-    return [(x.dtype.name, x.shape, x.tobytes()) for x in arrays]
 
 
 def flag(name: str, value: Any) -> str:

@@ -20,10 +20,10 @@ from compiler.hlo.ops.spmd import target_of
 from compiler.hlo.printer import print_module
 from compiler.hlo.shape import Shape
 from compiler.hlo.spmd.devices import device_count
-from compiler.hlo.types import F32, PRED, TYPES, Array
+from compiler.hlo.types import F32, PRED, TYPES
 from compiler.hlo.verifier import require_runnable
-from fuzzer.case.inputs import Inputs
 from fuzzer.generate.policy import Scope
+from fuzzer.targets.other_python import buffers, results_from_bytes
 from fuzzer.targets.sandbox.client import Reply, Sandbox
 from fuzzer.targets.settings import Values
 from fuzzer.targets.trial import Ending, Outcome, Trial, died
@@ -36,7 +36,6 @@ from fuzzer.targets.xla.request import (
     CONTROL_DEPENDENCIES,
     Release,
     Request,
-    buffers,
     features_needed,
     request_for,
     wanted_options,
@@ -182,12 +181,12 @@ class XlaRunner:
                 return reply, outcome
         if not (reply and reply.failed):
             reply = self.request(trial, fresh, patience)
-        return reply, _outcome(trial.module, trial.inputs, reply)
+        return reply, _outcome(trial.module, reply)
 
     def run_script(self, source: str, trial: Trial[XlaSettings], seconds: float) -> Outcome:
         """The source is the trial written in JAX. It configures JAX, so it needs a process of its own."""
         reply = self.sandbox.call((), "run_script", source, seconds, seconds=seconds, fresh=True)
-        return _outcome(trial.module, trial.inputs.take([0]), reply)
+        return _outcome(trial.module, reply)
 
     def run(self, trial: Trial[XlaSettings], fresh: bool = False, patience: float = 1) -> Outcome:
         try:
@@ -211,7 +210,7 @@ def _with_proof(outcome: Outcome, request: Request, log: str) -> Outcome:
     return outcome
 
 
-def _outcome(module: Module, inputs: Inputs, reply: Reply) -> Outcome:
+def _outcome(module: Module, reply: Reply) -> Outcome:
     """The reply has, for each input, the results as each replica has them."""
     if reply.failed:
         return outcome_of_exception(reply) if reply.error else died(reply)
@@ -220,14 +219,5 @@ def _outcome(module: Module, inputs: Inputs, reply: Reply) -> Outcome:
     if any([len(part) for part in results] != sizes for row in rows for results in row):
         return Outcome(Ending.CRASHED, detail="the results do not have the program's shapes", phase="run")
     replicas = dict.fromkeys(tuple(map(tuple, replica)) for replica in zip(*rows, strict=True))
-    first, *others = (_results(module, inputs, replica) for replica in replicas or [()])
+    first, *others = (results_from_bytes(module, replica) for replica in replicas or [()])
     return Outcome(Ending.RAN, first, other_replicas=others)
-
-
-def _results(module: Module, inputs: Inputs, rows: Sequence[Sequence[bytes]]) -> list[Array]:
-    results = []
-    for k, shape in enumerate(module.result_shapes):
-        raw: Array = np.frombuffer(b"".join(row[k] for row in rows), np.uint8)
-        raw = raw != 0 if shape.type is PRED else raw & (1 << min(shape.type.bits, 8)) - 1
-        results.append(raw.view(shape.type.dtype).reshape(inputs.count, *shape.dims))
-    return results

@@ -1,14 +1,11 @@
 """XLA as a target."""
 
 import importlib.util
-import os
-import shutil
-import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from random import Random
 
-from compiler.errors import UnsupportedError, UserError
+from compiler.errors import UnsupportedError
 from compiler.hlo.ir import Module
 from compiler.hlo.spmd.devices import device_count
 from fuzzer.generate.policy import Scope
@@ -16,6 +13,7 @@ from fuzzer.oracle.freedoms import Freedoms
 from fuzzer.oracle.judge import Expectation
 from fuzzer.targets.blame import Blame
 from fuzzer.targets.diagnosis import Diagnosis
+from fuzzer.targets.other_python import find_python
 from fuzzer.targets.replay import Stage
 from fuzzer.targets.result import Result
 from fuzzer.targets.settings import Values
@@ -40,10 +38,7 @@ class XlaTarget(Target[XlaSettings]):
 
     def __init__(self, argument: str = "") -> None:
         super().__init__()
-        python = shutil.which(os.path.expanduser(argument)) if argument else sys.executable
-        if not python:
-            raise UserError(f"{argument} is not a program; give the python of an environment that has jax")
-        self.python = os.path.abspath(python)  # not resolved: a virtual environment's is a link out of it
+        self.python = find_python(argument, "jax")
         self.spec, self.runner = f"xla:{self.python}" if argument else "xla", XlaRunner(self.python)
         self.sandboxes = self.runner.sandbox, self.runner.logging_sandbox
         _ = self.version  # fails here, with advice, if jax is missing

@@ -8,7 +8,7 @@ from random import Random
 import numpy as np
 import pytest
 
-from compiler.errors import UserError
+from compiler.errors import InvalidHloError, UserError
 from compiler.hlo.ops.spmd import spans_devices
 from compiler.hlo.printer import print_module
 from compiler.hlo.spmd.devices import device_count
@@ -27,7 +27,7 @@ from fuzzer.targets.trial import Ending, Outcome, Trial
 from fuzzer.targets.xla import runner
 from fuzzer.targets.xla.freedoms import XLA
 from fuzzer.targets.xla.partitioners import partitioners_for
-from fuzzer.targets.xla.request import Request
+from fuzzer.targets.xla.request import Release, Request, request_for
 from fuzzer.targets.xla.settings import XlaSettings, sampled
 from fuzzer.targets.xla.sharded_profile import SHARDED_PROFILE
 from fuzzer.triage.diagnose import Effort, diagnose
@@ -162,3 +162,10 @@ def test_a_partly_manual_program_has_the_results_of_its_body_on_each_part(monkey
         assert all(
             whole[: len(part)].tobytes() == part.tobytes() for whole, part in zip(wholes, parts, strict=True)
         )
+
+
+def test_a_constraint_without_its_operand_is_not_given_to_xla():
+    """Or a reduction could end at such a program, on which XLA may do anything."""
+    module = hlo('x = s32[2] custom-call(), custom_call_target="Sharding", sharding={devices=[2]<=[2]}')
+    with pytest.raises(InvalidHloError, match="one operand"):
+        request_for(module, XlaSettings(), Release())
