@@ -10,7 +10,8 @@ from compiler.hlo.shape import flatten
 from compiler.hlo.types import Array, type_of
 from compiler.interpreter.context import Value
 from compiler.passes import call_inliner
-from fuzzer.oracle.allowed import errors, is_plain, precision, value_of, wide
+from fuzzer.oracle import tiles
+from fuzzer.oracle.allowed import LARGE, errors, is_plain, precision, value_of, wide
 from fuzzer.oracle.evaluator import Oracle
 from fuzzer.oracle.judge import Expectation, expect
 
@@ -20,16 +21,28 @@ _WIDEST = 0.01  # a bound may be this share of a value,
 _WIDEST_ULPS, _WIDEST_EVER = 16, 0.8  # or in a narrow type so many ULP, up to this share
 
 
+def _typical_size(row: Array) -> float:
+    """The median of the ordinary values, or in a large row of a fixed sample of them."""
+    if row.size > LARGE:
+        row = row.flat[np.random.RandomState(0).randint(row.size, size=LARGE)]
+    size = np.abs(wide(row))
+    ordinary = size[np.isfinite(size) & (size > 0)]
+    return float(np.median(ordinary)) if ordinary.size else 0
+
+
 def _is_narrow(row: Array) -> Array:
     """Each bound is held against its value, or against a typical one where the value is near zero."""
-    type_, error = type_of(value_of(row)), errors(row)
+    type_ = type_of(value_of(row))
     if not type_.is_inexact:
-        return np.asarray(error == 0)
-    size, limits = np.abs(wide(row)), precision(type_)
-    ordinary = size[np.isfinite(size) & (size > 0)]
-    scale = np.fmax(size, np.median(ordinary) if ordinary.size else 0)
+        return tiles.elementwise(lambda x: np.asarray(errors(x) == 0), row)
+    limits, typical = precision(type_), _typical_size(row)
     widest = min(max(_WIDEST, _WIDEST_ULPS * limits.ulp), _WIDEST_EVER)
-    return np.asarray((error < np.inf) & (error <= np.maximum(widest * scale, 4 * limits.normal)))
+
+    def in_tile(x: Array) -> Array:
+        scale, error = np.fmax(np.abs(wide(x)), typical), errors(x)
+        return np.asarray((error < np.inf) & (error <= np.maximum(widest * scale, 4 * limits.normal)))
+
+    return tiles.elementwise(in_tile, row)
 
 
 def judged_share(allowed: Array) -> float:
@@ -42,7 +55,7 @@ def judged_share(allowed: Array) -> float:
     with np.errstate(all="ignore"):
         judged = np.stack([_is_narrow(allowed[k, ...]) for k in range(len(allowed))])
         if len(allowed) > 1 and type_of(value_of(allowed)).is_inexact:
-            finite = np.isfinite(wide(allowed))
+            finite = np.isfinite(value_of(allowed))
             judged &= finite | ~finite.any(axis=0)
     return float(judged.any(axis=0).mean())
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +12,7 @@ from compiler.hlo.ir import Module
 from compiler.hlo.types import Array, type_of
 from compiler.interpreter.evaluator import with_batch
 from fuzzer.case.inputs import Inputs
+from fuzzer.oracle import tiles
 from fuzzer.oracle.allowed import errors, is_plain, per_row, value_of, wide
 from fuzzer.oracle.evaluator import Oracle
 from fuzzer.oracle.freedoms import Freedoms
@@ -91,6 +92,10 @@ def _same(x: Array, y: Array, freedoms: Freedoms) -> Any:
 
 def outside(wanted: Array, actual: Array, freedoms: Freedoms) -> Array:
     """The elements of `actual` that `wanted` does not allow."""
+    return tiles.elementwise(partial(_outside, freedoms), wanted, actual)
+
+
+def _outside(freedoms: Freedoms, wanted: Array, actual: Array) -> Array:
     error = errors(wanted)
     if not type_of(actual).is_inexact:
         return np.asarray((value_of(wanted) != actual) & (error == 0))

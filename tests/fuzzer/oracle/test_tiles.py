@@ -13,6 +13,7 @@ from fuzzer.generate.profile import EVEN
 from fuzzer.generate.program import generate
 from fuzzer.oracle import allowed, evaluator, folds, products, tiles
 from fuzzer.oracle.allowed import errors, provably_differ
+from fuzzer.oracle.coverage import judged_share
 from fuzzer.oracle.freedoms import STRICT
 from fuzzer.oracle.judge import expect, outside
 from fuzzer.targets.llvm.freedoms import FAST_MATH
@@ -79,6 +80,16 @@ def test_a_layer_needs_about_as_much_memory_again_as_its_weights():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 1.25 * inputs.arrays[1].nbytes
+
+
+def test_a_large_result_is_judged_in_a_few_bytes_an_element():
+    actual = np.random.default_rng(0).standard_normal((1, 1 << 21), "f4")
+    wanted = allowed.compact(allowed.allowed(actual, np.tile([1e-6, 1.0], (1, 1 << 20))))
+    tracemalloc.start()
+    share, wrong = judged_share(wanted), outside(wanted, actual, XLA)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert share == 0.5 and not wrong.any() and peak < 4 * actual.size
 
 
 def test_a_long_sum_of_negative_zeros_is_negative_zero():
