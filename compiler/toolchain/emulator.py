@@ -12,6 +12,7 @@ from compiler.toolchain import cpus, guest
 from compiler.toolchain.archs import Arch
 from compiler.toolchain.bundled import Bundled
 from compiler.toolchain.llvm import BadIrError, ToolCrashError
+from compiler.toolchain.memory_file import memory_file
 from compiler.toolchain.options import Call, LlvmOptions
 from compiler.toolchain.tools import run_tool, start_tool
 
@@ -97,7 +98,7 @@ class _MemoryFile:
     """A file that has no name, and so cannot be left behind."""
 
     def __init__(self, contents: bytes) -> None:
-        self._file = os.fdopen(os.memfd_create("code"), "wb")
+        self._file = os.fdopen(memory_file("code"), "wb")
         self._file.write(contents)
         self._file.flush()
         self.path = f"/proc/{os.getpid()}/fd/{self._file.fileno()}"

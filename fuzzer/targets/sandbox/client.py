@@ -16,6 +16,7 @@ from typing import Any
 import psutil
 
 from compiler.errors import UserError
+from compiler.toolchain.memory_file import memory_file
 from fuzzer.targets.sandbox import server
 
 _CHILDREN = 6
@@ -155,7 +156,7 @@ class Sandbox:
         return self._control
 
     def _fork(self) -> _Child:
-        control, (ours, theirs), log = self._connect(), socket.socketpair(), os.memfd_create("log")
+        control, (ours, theirs), log = self._connect(), socket.socketpair(), memory_file("log")
         with theirs:
             server.send(control, ("fork", self._memory))
             socket.send_fds(control, [b"f"], [theirs.fileno(), log])

@@ -40,7 +40,8 @@ def test_it_runs_each_trial_on_each_input_in_a_sandbox(target, fresh):
     assert target.cpu_seconds > before
 
 
-def test_it_starts_again_after_it_is_closed(target):
+def test_it_starts_again_after_it_is_closed(target, monkeypatch):
+    monkeypatch.delattr("os.memfd_create", raising=False)  # as in conda-forge's Python
     target.close()
     assert check(target, Trial(DOUBLE, target.resolve({}), INPUTS)).verdict is Verdict.AGREE
 
