@@ -106,13 +106,14 @@ def _widened(bits: Callable[[int], int]) -> Idiom:
     return idiom
 
 
-def _mask_bits(f: Function, op: str, _: bool, *masks: Value) -> Value | None:
-    lanes = masks[0].lanes
-    if lanes == 1 or op not in ("and", "or", "xor", "not"):
+def _packed(f: Function, op: str, _: bool, *vectors: Value) -> Value | None:
+    """Logic on a vector, done on the one integer that has its bits."""
+    first, whole = vectors[0], f"i{vectors[0].lanes * vectors[0].bits}"
+    if first.lanes == 1 or first.lanes * first.bits > 256 or op not in ("and", "or", "xor", "not"):
         return None
-    x, *rest = (f.pure(f"i{lanes}", f"bitcast {mask} to i{lanes}") for mask in masks)
+    x, *rest = (f.pure(whole, f"bitcast {vector} to {whole}") for vector in vectors)
     bits = f.binary(op, x, rest[0]) if rest else f.binary("xor", x, -1)
-    return f.pure("i1", f"bitcast {bits} to {masks[0].type}", lanes)
+    return f.pure(first.scalar, f"bitcast {bits} to {first.type}", first.lanes)
 
 
 def _is_class(f: Function, x: Value, mask: int) -> Value:
@@ -159,10 +160,11 @@ ON_INTEGERS: dict[str, Idiom] = {
     "saturating": _saturating,
     "funnel": _funnel,
     "bit-order": _bit_order,
+    "packed": _packed,
     "odd-widths": _widened(lambda bits: bits * 3 // 2),
     "double-widths": _widened(lambda bits: 2 * bits),
 }
-ON_PREDICATES: dict[str, Idiom] = {"mask-bits": _mask_bits}
+ON_PREDICATES: dict[str, Idiom] = {"mask-bits": _packed}
 ON_FLOATS: dict[str, Idiom] = {
     "float-classes": _float_classes,
     "float-bits": _float_bits,

@@ -1,7 +1,7 @@
 """One record for each architecture: its CPUs, its ABI, and how its code is linked and run."""
 
 import platform
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 ByteOrder = Literal["little", "big"]
@@ -131,6 +131,16 @@ AARCH64 = Arch(
     vscale_bits=128,
     vscale_range="vscale_range(1,16)",
 )
+AARCH64_BE = replace(
+    AARCH64,
+    name="aarch64_be",
+    cpus=AARCH64.cpus[:3],  # those without SVE
+    usual_cpu="neoverse-n1",
+    qemu_cpu="max",
+    alias="",
+    byte_order="big",
+    vscale_bits=0,
+)
 RISCV64 = Arch(
     "riscv64",
     "RISCV",
@@ -220,7 +230,8 @@ MIPS64EL = Arch(
     start_attributes="prologue [3 x i32] [i32 u0x04110001, i32 0, i32 u0x67F9FFF8]",
 )
 ARCHS = {
-    arch.name: arch for arch in (X86_64, AARCH64, RISCV64, WASM32, PPC64LE, S390X, LOONGARCH64, MIPS64EL)
+    arch.name: arch
+    for arch in (X86_64, AARCH64, RISCV64, WASM32, PPC64LE, S390X, LOONGARCH64, MIPS64EL, AARCH64_BE)
 }
-BACK_ENDS = [arch.back_end for arch in ARCHS.values()]
+BACK_ENDS = list(dict.fromkeys(arch.back_end for arch in ARCHS.values()))
 HOST = ARCHS[platform.machine()]

@@ -94,7 +94,7 @@ _SWITCHES = {
     "aligned": 0.15,
 }
 # The chance of each idiom, in the styles that have any. Those on integers compete for the same ops.
-_WITH_IDIOMS, _IDIOMS = 0.55, {**dict.fromkeys(idioms.NAMES, 0.4), **dict.fromkeys(idioms.ON_INTEGERS, 0.17)}
+_WITH_IDIOMS, _IDIOMS = 0.55, {**dict.fromkeys(idioms.NAMES, 0.4), **dict.fromkeys(idioms.ON_INTEGERS, 0.17), "packed": 0.35}
 _SIZES = {"off": 14, "optsize": 1, "minsize": 0.6}
 _HLO_PASSES = {FUSION_ALONE: 5, ("multi-output-fusion", "fusion"): 5, (): 1, NO_HLO_PASSES: 0.15}
 # Up to so many operations on elements, and so many lines of IR, a whole program may be written out.

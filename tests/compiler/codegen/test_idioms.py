@@ -55,6 +55,7 @@ CASES = {
     "saturating": (r"uadd\.sat\.v4", integers("u8", "s64")),
     "funnel": (r"llvm\.fshr\.v4", integers("s16")),
     "bit-order": (r"llvm\.bitreverse\.v4", integers("u16")),
+    "packed": (r"<4 x i16> \S+ to i64", integers("u16")),
     "odd-widths": (r"<4 x i96>", integers("s64", "u8")),
     "double-widths": (r"<4 x i128>", integers("u64", "s8")),
     "mask-bits": (r"<4 x i1> \S+ to i4", [program("pred", "and or xor", "not")]),
