@@ -250,9 +250,9 @@ class LlvmRunner:
             ]
         if len(harnesses) == 1:
             return [failure(reply)]
-        # The failure must become one trial's alone. Halves save on starting tools, but a hang would
-        # use up the time limit at every level.
-        size = (len(harnesses) + 1) // 2 if self.uses_tools and not reply.timed_out else 1
+        # The failure must become one trial's alone. Halves save on starting programs, but a hang
+        # would use up the time limit at every level.
+        size = (len(harnesses) + 1) // 2 if (self.uses_tools or emulated) and not reply.timed_out else 1
         parts = (harnesses[start : start + size] for start in range(0, len(harnesses), size))
         return [outcome for part in parts for outcome in self.run_harnesses(part, options, fresh, patience)]
 

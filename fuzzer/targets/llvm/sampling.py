@@ -20,6 +20,7 @@ from fuzzer.targets.llvm.settings import FUSION_ALONE, NO_HLO_PASSES, LlvmSettin
 from fuzzer.targets.settings import Values
 
 _PER_PROGRAM = 4  # settings that each program is checked under
+_HOST_SHARE = 2  # under `--arch all`, against 1 for each other architecture
 _LEVELS = {3: 10, 2: 5, 1: 0.6, 0: 0.15}
 _FOREIGN_LEVELS = {3: 9, 2: 5, 1: 0.8, 0: 1}  # at -O0, a back end has another instruction selector
 _FAST_MATH = {"off": 16, "contract": 0.7, "reassoc": 1.5, "fast": 1.5}
@@ -94,7 +95,10 @@ _SWITCHES = {
     "aligned": 0.15,
 }
 # The chance of each idiom, in the styles that have any. Those on integers compete for the same ops.
-_WITH_IDIOMS, _IDIOMS = 0.55, {**dict.fromkeys(idioms.NAMES, 0.4), **dict.fromkeys(idioms.ON_INTEGERS, 0.17), "packed": 0.35}
+_WITH_IDIOMS, _IDIOMS = (
+    0.55,
+    {**dict.fromkeys(idioms.NAMES, 0.4), **dict.fromkeys(idioms.ON_INTEGERS, 0.17), "packed": 0.35},
+)
 _SIZES = {"off": 14, "optsize": 1, "minsize": 0.6}
 _HLO_PASSES = {FUSION_ALONE: 5, ("multi-output-fusion", "fusion"): 5, (): 1, NO_HLO_PASSES: 0.15}
 # Up to so many operations on elements, and so many lines of IR, a whole program may be written out.
@@ -137,10 +141,18 @@ def _style(rng: Random, pins: Values, module: Module, arch: Arch) -> Values:
     return {name: pins.get(name, value) for name, value in values.items()}
 
 
-def sample(runner: LlvmRunner, rng: Random, pins: Values) -> list[LlvmSettings]:
+def sample(runner: LlvmRunner, rng: Random, choices: Sequence[Values]) -> list[LlvmSettings]:
+    """`choices` are the pins, once for each architecture.
+
+    A program goes to several of them, since one back end would mostly say the same thing four times.
+    """
+    weights = [_HOST_SHARE if pins.get("arch") == HOST.name else 1 for pins in choices]
+    pins, *others = (
+        rng.choices(choices, weights, k=_PER_PROGRAM) if choices[1:] else [*choices] * _PER_PROGRAM
+    )
     first = _one(runner, rng, pins)
-    shared = {**pins, "fast_math": first.fast_math}
-    return [first, *(_one(runner, rng, shared) for _ in range(_PER_PROGRAM - 1))]
+    sampled = [first, *(_one(runner, rng, {**pins, "fast_math": first.fast_math}) for pins in others)]
+    return sorted(sampled, key=lambda each: each.arch == HOST.name)  # the first sets the size of a batch
 
 
 def tailor(

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 from typing import Any, ClassVar, Self
 
 from compiler.codegen import idioms
@@ -114,6 +115,9 @@ class LlvmSettings(Style, LlvmOptions, Settings):
 
     def simpler(self) -> Iterator[Self]:
         yield from super().simpler()
+        # A back end's bug may need flags only to get vectors, which the emitter can write itself.
+        for lanes, straight in product((2, 4, 8, 16), (0, 256)) if self.flags else ():
+            yield self.updated({"flags": (), "passes": "", "vector_lanes": lanes, "straight": straight})
         steps = self.passes.split(",")
         for k in range(len(steps)) if len(steps) > 1 else ():
             yield self.updated({"passes": ",".join(steps[:k] + steps[k + 1 :])})
@@ -129,5 +133,6 @@ class LlvmSettings(Style, LlvmOptions, Settings):
         return [*(cpu.name for cpu in self.machine.cpus), self.cpu].index(self.cpu)
 
     def complexity(self) -> tuple[int, ...]:
-        """An earlier CPU is the more common, and a case is simpler with fewer of our passes."""
-        return *super().complexity(), self.vector_bits > 0, self._cpu_rank, -len(self.disabled_passes)
+        """No flags matter most. An earlier CPU is the more common, and fewer of our passes are simpler."""
+        machine = self.vector_bits > 0, self._cpu_rank
+        return bool(self.flags), *super().complexity(), *machine, -len(self.disabled_passes)

@@ -19,7 +19,7 @@ from compiler.toolchain.archs import ARCHS, HOST
 from compiler.toolchain.cpus import Execution
 from compiler.toolchain.installs import Install
 from compiler.toolchain.options import NO_PASSES
-from fuzzer.generate.policy import Scope, weighted
+from fuzzer.generate.policy import Scope
 from fuzzer.oracle.freedoms import Freedoms
 from fuzzer.oracle.judge import Expectation
 from fuzzer.targets.blame import Blame
@@ -46,7 +46,6 @@ _HOW_IT_RAN = {
         "for the host."
     ),
 }
-_HOST_SHARE = 2  # under `--arch all`, against 1 for each other architecture
 
 
 @lru_cache(maxsize=32)
@@ -200,13 +199,7 @@ class LlvmTarget(Target[LlvmSettings]):
         return self._sweep(pins, matrix.called_for(module))
 
     def sample(self, rng: Random, pins: Values) -> list[LlvmSettings]:
-        if pins.get("arch") == ALL:
-            names = [each["arch"] for each in self._each_arch(pins)]
-            pins = {
-                **pins,
-                "arch": weighted(rng, {name: _HOST_SHARE if name == HOST.name else 1 for name in names}),
-            }
-        return sampling.sample(self.runner, rng, pins)
+        return sampling.sample(self.runner, rng, self._each_arch(pins))
 
     def tailor(self, rng: Random, pins: Values, module: Module, sampled: Sequence[Any]) -> list[LlvmSettings]:
         return sampling.tailor(self.runner, rng, pins, module, sampled)
