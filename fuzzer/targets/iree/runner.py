@@ -27,6 +27,7 @@ INSTALL = (
 )
 ENTRY = "main"
 _MEMORY = 8 << 30
+_RECENT = 8  # compiled modules that are kept
 _VMVX_SLOWNESS = 100  # it interprets bytecode
 
 
@@ -52,6 +53,8 @@ class IreeRunner:
             Sandbox(str(Path(__file__).with_name(name)), (), _MEMORY, python)
             for name in ("compiler_driver.py", "runtime_driver.py")
         )
+        # Triage runs one program again and again, on other inputs.
+        self._recent: dict[tuple[str, tuple[str, ...]], Reply] = {}
         self.takes = lru_cache(maxsize=None)(self._probe_flag)
 
     @cached_property
@@ -106,8 +109,10 @@ class IreeRunner:
         """A module that does not compile is split, until each error is one program's own."""
         seconds = patience * sum(compile_seconds(f.trial.module) for f in functions)
         text, flags = "".join(f.text for f in functions), functions[0].trial.settings.flags()
-        reply = self.compile(text, flags, seconds, fresh)
+        reply = None if fresh else self._recent.pop((text, flags), None)
+        reply = reply or self.compile(text, flags, seconds, fresh)
         if reply.value:
+            self._recent = dict([*self._recent.items(), ((text, flags), reply)][-_RECENT:])
             return {f.name: self.execute(reply.value, f.name, f.trial, patience) for f in functions}
         if len(functions) == 1:
             return {functions[0].name: self._why_not_compiled(reply, text, flags, seconds)}

@@ -1,0 +1,114 @@
+"""IREE as a target. The catalogue of known bugs tests its blame."""
+
+import os
+import subprocess
+from dataclasses import replace
+
+import pytest
+
+from compiler.errors import UserError
+from fuzzer.case.stablehlo import with_original
+from fuzzer.check.check import check, confirm
+from fuzzer.oracle.judge import expect
+from fuzzer.targets.blame import Blame
+from fuzzer.targets.iree.freedoms import IREE
+from fuzzer.targets.iree.settings import IreeSettings
+from fuzzer.targets.iree.stablehlo import to_stablehlo
+from fuzzer.targets.registry import create_target
+from fuzzer.targets.result import Result, Verdict, judge
+from fuzzer.targets.trial import Trial
+from fuzzer.triage.diagnose import diagnosis_from
+from tests.support import hlo, one_input, reducer
+
+
+def trial(body, *values, before=""):
+    module = hlo(body, before)
+    return Trial(module, IreeSettings(), one_input(module, *values))
+
+
+HEALTHY = trial("x = s32[2] parameter(0); y = s32[2] negate(x)", [3, -4])
+REFUSED = trial("x = u8[2] parameter(0); y = u8[2] reverse(x), dimensions={0}", [1, 2])
+CRASHING = trial(
+    "x = c64[1] parameter(0); z = c64[] constant((1, 0)); p = c64[3] pad(x, z), padding=2_0", [1j]
+)
+WRONG = trial("x = u8[2] parameter(0); d = u32[] dot(x, x), lhs_contracting_dims={0}, rhs_contracting_dims={0}", [200, 1])  # fmt: skip
+INVALID = trial("x = pred[2] parameter(0); d = pred[] dot(x, x), lhs_contracting_dims={0}, rhs_contracting_dims={0}", [1, 0])  # fmt: skip
+STRAY_WRITE = trial(
+    "x = s32[4] parameter(0); i = s32[1,1] parameter(1); u = s32[1] parameter(2); s = s32[4] scatter(x, i, u), "
+    "update_window_dims={}, inserted_window_dims={0}, scatter_dims_to_operand_dims={0}, index_vector_dim=1, to_apply=f",
+    [0, 0, 0, 0], [[2**31 - 1]], [7], before=reducer("add", "s32"),
+)  # fmt: skip
+EVERY_KIND_OF_ARGUMENT = trial(
+    "a = pred[2] parameter(0); b = u64[] parameter(1); c = bf16[2] parameter(2); d = c64[1] parameter(3); "
+    "e = f32[2] parameter(4); f = s8[0] parameter(5); g = f32[2] exponential(e); "
+    "t = (pred[2], u64[], bf16[2], c64[1], f32[2], s8[0]) tuple(a, b, c, d, g, f)",
+    [1, 0], 2**64 - 1, [1.5, float("nan")], [1 - 2j], [0.1, -3], [],
+)  # fmt: skip
+
+
+def test_each_failure_in_a_batch_is_charged_to_its_own_program(buggy_iree):
+    trials = [STRAY_WRITE, HEALTHY, REFUSED, CRASHING, WRONG, INVALID]
+    results = [
+        judge(each, expect(each.module, each.inputs, IREE), outcome)
+        for each, outcome in zip(trials, buggy_iree.run(trials), strict=True)
+    ]
+    assert [(result.verdict, result.phase) for result in results] == [
+        (Verdict.CRASH, "run"),
+        (Verdict.AGREE, ""),
+        (Verdict.UNSUPPORTED, ""),
+        (Verdict.CRASH, "compile"),
+        (Verdict.WRONG, ""),
+        (Verdict.CRASH, "compile"),
+    ]
+    assert results[-1].detail.startswith("invalid IR: 'linalg.yield' op type of yield operand N\n")
+
+
+def test_a_hunt_leaves_out_only_what_is_refused(buggy_iree):
+    scope = buggy_iree.scope(IreeSettings())
+    assert not scope.takes(REFUSED.module.entry.root)
+    assert scope.takes(hlo("x = f16[2] parameter(0); y = f16[2] reverse(x), dimensions={0}").entry.root)
+
+
+def test_a_convert_that_the_spec_leaves_open_is_no_failure(iree):
+    result = check(iree, trial("x = f32[3] parameter(0); y = s8[3] convert(x)", [1e10, float("nan"), -7.5]))
+    assert (result.verdict, result.counts.exact, result.counts.undetermined) == (Verdict.AGREE, 1, 2)
+
+
+def test_a_wrong_conversion_to_hlo_is_not_charged_to_iree(iree, monkeypatch):
+    monkeypatch.setattr(iree, "matrix", lambda pins: [IreeSettings()])
+    original = to_stablehlo(hlo("x = s32[2] parameter(0); y = s32[2] abs(x)"))
+    failure = check(iree, replace(HEALTHY, module=with_original(HEALTHY.module, original)))
+    assert failure.verdict is Verdict.WRONG
+    assert confirm(iree, failure, repeats=1).verdict is Verdict.INCONCLUSIVE
+
+
+def exported(target, result, folder):
+    d = diagnosis_from(target, result, Blame("iree", "any"))
+    for name, text in target.reproducer(d, result.trial).items():
+        (folder / name).write_text(text)
+    os.chmod(folder / "run.sh", 0o755)
+    if not target.reproducer_command():
+        pytest.skip("IREE's tools are not beside its Python")
+    return subprocess.run(
+        target.reproducer_command(), cwd=folder, capture_output=True, text=True, timeout=600
+    )
+
+
+@pytest.mark.parametrize("failing", [WRONG, CRASHING, INVALID], ids=["wrong", "crash", "invalid"])
+def test_the_reproducer_fails(buggy_iree, failing, tmp_path):
+    done = exported(buggy_iree, check(buggy_iree, failing), tmp_path)
+    assert (done.returncode, done.stdout.splitlines()[-1]) == (1, "FAIL: the bug is there")
+
+
+def test_the_reproducer_passes_once_the_bug_is_gone(iree, tmp_path):
+    done = exported(iree, Result(Verdict.WRONG, EVERY_KIND_OF_ARGUMENT), tmp_path)
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_the_reproducer_cannot_tell_if_the_program_is_refused(buggy_iree, tmp_path):
+    assert exported(buggy_iree, Result(Verdict.WRONG, REFUSED), tmp_path).returncode == 125
+
+
+def test_a_program_that_is_no_python_gets_advice():
+    with pytest.raises(UserError, match="pip install iree-base-compiler"):
+        create_target("iree:true")
