@@ -7,7 +7,7 @@ from typing import NamedTuple
 from compiler.errors import UnsupportedError
 from fuzzer.oracle.judge import Expectation
 from fuzzer.targets.iree.mlir.interpreter import interpret
-from fuzzer.targets.iree.mlir.reader import PRINTING_FLAGS, read_module
+from fuzzer.targets.iree.mlir.reader import read_module
 from fuzzer.targets.iree.mlir.tensors import OutOfBoundsError
 from fuzzer.targets.iree.runner import ENTRY, IreeRunner, compile_seconds
 from fuzzer.targets.iree.settings import IreeSettings
@@ -52,11 +52,7 @@ class Replay:
 
     def read(self, dump: Dump) -> Reading:
         """Raises UnsupportedError if the IR cannot be interpreted."""
-        arguments = dump.text, "linalg-generalize-named-ops", self._seconds
-        generic = self._runner.compiler.call(
-            PRINTING_FLAGS, "transform", *arguments, seconds=self._seconds
-        ).value
-        if not generic:
+        if not (generic := self._runner.transform(dump.text, "linalg-generalize-named-ops", self._seconds)):
             raise UnsupportedError("IREE cannot read the IR back")
         module, inputs = self._trial.module, self._expectation.inputs
         try:

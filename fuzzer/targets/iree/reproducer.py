@@ -4,7 +4,7 @@ import shlex
 
 import numpy as np
 
-from compiler.hlo.types import F32, F64, PRED, Array, type_of
+from compiler.hlo.types import F32, F64, Array, type_of
 from fuzzer.oracle.judge import expect
 from fuzzer.targets.diagnosis import Diagnosis, fenced, render
 from fuzzer.targets.expected_bits import expected_bits
@@ -27,13 +27,13 @@ def _is_written_out(x: Array) -> bool:
     is_ordinary = type_ in (F32, F64) and bool(
         ((x == 0) | np.isfinite(x) & (abs(x) >= type_.finfo.tiny)).all()
     )
-    return 0 < x.size <= _LONGEST_TEXT and (is_ordinary or not type_.is_inexact)
+    return 0 < x.size <= _LONGEST_TEXT and (is_ordinary or type_.is_integer)
 
 
 def _input_flag(number: int, x: Array) -> str:
     type_ = type_of(x)
     element = f"cf{type_.bits}" if type_.is_complex else element_type(type_)
-    values = (x.astype(int) if type_ is PRED else x).ravel().tolist() if _is_written_out(x) else None
+    values = x.ravel().tolist() if _is_written_out(x) else None
     contents = ",".join(map(str, values)) if values else f"@arg{number}.bin" if x.size else ""
     return shlex.quote(f"--input={'x'.join([*map(str, x.shape), element])}={contents}")
 

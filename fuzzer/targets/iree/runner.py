@@ -15,7 +15,8 @@ from compiler.hlo.types import PRED
 from compiler.hlo.verifier import require_runnable
 from fuzzer.case.stablehlo import original_of
 from fuzzer.targets.iree import errors
-from fuzzer.targets.iree.settings import INPUT_FLAGS, VMVX, IreeSettings, runs_here
+from fuzzer.targets.iree.mlir.reader import PRINTING_FLAGS
+from fuzzer.targets.iree.settings import VMVX, IreeSettings, runs_here
 from fuzzer.targets.iree.stablehlo import to_stablehlo
 from fuzzer.targets.other_python import buffers, results_from_bytes
 from fuzzer.targets.sandbox.client import Reply, Sandbox
@@ -80,6 +81,11 @@ class IreeRunner:
     ) -> Reply:
         arguments = text, seconds, last_phase, verify
         return self.compiler.call(flags, "compile", *arguments, seconds=seconds, fresh=fresh)
+
+    def transform(self, text: str, pipeline: str, seconds: float) -> str | None:
+        """The IR after these passes, as our reader wants it; None if IREE does not take the text."""
+        reply = self.compiler.call(PRINTING_FLAGS, "transform", text, pipeline, seconds, seconds=seconds)
+        return reply.value and str(reply.value)
 
     def _why_not_compiled(self, reply: Reply, text: str, flags: tuple[str, ...], seconds: float) -> Outcome:
         """An error is a refusal, unless it is MLIR's verifier that finds fault with what a pass has made."""
@@ -147,8 +153,7 @@ class IreeRunner:
             i.opcode != "custom-call" for i in module.all_instructions()
         )
         if original and is_plain and not any(p.shape.is_tuple for p in module.entry.parameters):
-            reply = self.compile(original, INPUT_FLAGS, compile_seconds(module), last_phase="start")
-            return text if reply.value is None else original
+            return original if self.transform(original, "symbol-dce", compile_seconds(module)) else text
         return text
 
     def run(

@@ -13,7 +13,6 @@ from fuzzer.targets.settings import Settings, Values
 
 LLVM_CPU, VMVX = SWITCHES
 GENERIC_CPU = "generic"
-INPUT_FLAGS = ("--iree-input-type=stablehlo", "--iree-input-demote-f64-to-f32=false")
 
 
 @dataclass(frozen=True)
@@ -46,7 +45,8 @@ class IreeSettings(Settings):
     def flags(self) -> tuple[str, ...]:
         """For iree-compile."""
         return (
-            *INPUT_FLAGS,
+            "--iree-input-type=stablehlo",
+            "--iree-input-demote-f64-to-f32=false",
             "--iree-hal-target-device=local",
             self.backend_flag(),
             *([f"--iree-llvmcpu-target-cpu={self.cpu}"] if self.backend == LLVM_CPU else []),

@@ -32,7 +32,11 @@ CRASHING = trial(
     "x = c64[1] parameter(0); z = c64[] constant((1, 0)); p = c64[3] pad(x, z), padding=2_0", [1j]
 )
 WRONG = trial("x = u8[2] parameter(0); d = u32[] dot(x, x), lhs_contracting_dims={0}, rhs_contracting_dims={0}", [200, 1])  # fmt: skip
-INVALID = trial("x = pred[2] parameter(0); d = pred[] dot(x, x), lhs_contracting_dims={0}, rhs_contracting_dims={0}", [1, 0])  # fmt: skip
+INVALID = trial(
+    "x = s32[2,2] parameter(0); i = s32[1] parameter(1); u = s32[1] parameter(2); s = s32[2,2] scatter(x, i, u), "
+    "update_window_dims={0}, inserted_window_dims={0}, scatter_dims_to_operand_dims={0}, index_vector_dim=0, to_apply=f",
+    [[0, 0], [0, 0]], [0], [7], before=reducer("add", "s32"),
+)  # fmt: skip
 STRAY_WRITE = trial(
     "x = s32[4] parameter(0); i = s32[1,1] parameter(1); u = s32[1] parameter(2); s = s32[4] scatter(x, i, u), "
     "update_window_dims={}, inserted_window_dims={0}, scatter_dims_to_operand_dims={0}, index_vector_dim=1, to_apply=f",
@@ -60,7 +64,9 @@ def test_each_failure_in_a_batch_is_charged_to_its_own_program(buggy_iree):
         (Verdict.WRONG, ""),
         (Verdict.CRASH, "compile"),
     ]
-    assert results[-1].detail.startswith("invalid IR: 'linalg.yield' op type of yield operand N\n")
+    assert results[-1].detail.startswith(
+        "invalid IR: 'iree_linalg_ext.scatter' op shape of update value dim#N"
+    )
 
 
 def test_a_hunt_leaves_out_only_what_is_refused(buggy_iree):
