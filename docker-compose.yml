@@ -45,7 +45,9 @@ services:
 
   daemon:
     <<: *hlofuzz
-    command: [daemon, --target, llvm, --host, 0.0.0.0, --port, "8000"]
+    command: >-
+      daemon --host 0.0.0.0 --port 8000
+      ${FUZZ_TARGETS:---target llvm:23 --target llvm --target xla --target iree}
 
 volumes:
   findings:

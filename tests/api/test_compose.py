@@ -11,6 +11,7 @@ import httpx
 import pytest
 
 from benchmarks.service_rig import ROOT, eventually, free_port, running
+from compiler.toolchain.installs import NEWEST
 
 COMPOSE = os.environ.get("FUZZ_TEST_COMPOSE", "").split()
 TOKEN = "a-token-for-this-test"
@@ -18,7 +19,7 @@ pytestmark = pytest.mark.skipif(not COMPOSE, reason="FUZZ_TEST_COMPOSE does not 
 
 
 def configuration(**secrets):
-    environment = {**os.environ, "POSTGRES_PASSWORD": "", "FUZZ_TOKEN": "", "FUZZ_WEBHOOK": "", **secrets}
+    environment = {**os.environ, "POSTGRES_PASSWORD": "", "FUZZ_TOKEN": "", "FUZZ_WEBHOOK": "", "FUZZ_TARGETS": "", **secrets}
     command = [*COMPOSE, "--env-file", os.devnull, "config", "--format", "json"]
     return subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True)
 
@@ -33,9 +34,15 @@ def test_there_is_no_default_secret_and_no_root():
     assert re.findall(r"(?m)^USER (.*)", (ROOT / "Dockerfile").read_text()) == ["hlofuzz"]
 
 
+def test_the_daemon_hunts_the_newest_llvm_which_the_image_has():
+    services = json.loads(configuration(POSTGRES_PASSWORD="p", FUZZ_TOKEN=TOKEN).stdout)["services"]
+    assert {f"llvm:{NEWEST}", "xla"} <= set(services["daemon"]["command"])
+    assert f"libllvm{NEWEST}" in (ROOT / "Dockerfile").read_text()
+
+
 def test_its_commands_make_a_working_service(postgres):
     postgres.new_database("hlofuzz")
-    config = configuration(POSTGRES_PASSWORD=postgres.password, FUZZ_TOKEN=TOKEN)
+    config = configuration(POSTGRES_PASSWORD=postgres.password, FUZZ_TOKEN=TOKEN, FUZZ_TARGETS="--target llvm")
     services, ports = json.loads(config.stdout)["services"], {"api": free_port(), "daemon": free_port()}
 
     def local(words, name):
