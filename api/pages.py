@@ -1,6 +1,5 @@
 """The pages. Each form posts to a route that makes its change and redirects."""
 
-import shlex
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Annotated, Any
@@ -14,6 +13,7 @@ from api.rendering import redirect, render
 from compiler.errors import UserError
 from compiler.hlo.pasted import SeveralModulesError
 from fuzzer.campaign import uploads
+from fuzzer.campaign.staffing import Staffing
 from fuzzer.store.database import ConflictError, UnavailableError
 from fuzzer.store.models import Kind, Status
 from fuzzer.store.search import Search
@@ -24,21 +24,11 @@ router = APIRouter(include_in_schema=False, route_class=LargeFormRoute)
 Text = Annotated[str, Form()]
 
 
-def _service(store: Store) -> dict[str, Any]:
-    """Who is at work on the database, and how to start someone."""
-    live = store.live_campaigns()
-    return {
-        "hunting": [campaign for campaign in live if campaign.targets],
-        "has_workers": any(campaign.workers and campaign.command != "run" for campaign in live),
-        "daemon_command": f"fuzz daemon --db {shlex.quote(store.address)}",
-    }
-
-
 @router.get("/")
 def dashboard(request: Request, store: TheStore) -> Response:
     latest, _ = store.search(Search(status=[Status.NEW], sort="-id", limit=8))
     shown = {"o": store.overview(), "latest": latest, "campaigns": store.campaigns(8)}
-    return render(request, "dashboard.html", service=_service(store), **shown)
+    return render(request, "dashboard.html", staffing=Staffing(store), **shown)
 
 
 @router.get("/findings")
@@ -47,13 +37,13 @@ def findings(request: Request, store: TheStore, search: TheSearch) -> Response:
     rows, after = store.search(search)
     count = store.count(search) if after or search.after else len(rows)
     shown = {"rows": rows, "after": after, "count": count, "search": search, "facets": store.facets()}
-    return render(request, "findings.html", service=_service(store), **shown)
+    return render(request, "findings.html", staffing=Staffing(store), **shown)
 
 
 @router.get("/findings/{number}")
 def finding(request: Request, store: TheStore, number: int, did: str = "") -> Response:
     shown = {**vars(store.dossier(number)), "likely": store.likely_duplicates(number), "did": did}
-    return render(request, "finding.html", service=_service(store), **shown)
+    return render(request, "finding.html", staffing=Staffing(store), **shown)
 
 
 @router.get("/findings/{number}/preview")
@@ -156,4 +146,4 @@ def upload(
 def job(request: Request, store: TheStore, number: int) -> Response:
     job = store.job(number)
     shown = {"job": job, "sent": sent_of(job), "outcome": outcome_of(job)}
-    return render(request, "job.html", service=_service(store), **shown)
+    return render(request, "job.html", staffing=Staffing(store), **shown)

@@ -5,6 +5,7 @@ else the machine is doing slows them alike.
 """
 
 import argparse
+import math
 import os
 import statistics
 import subprocess
@@ -34,6 +35,7 @@ def sample(process: psutil.Process) -> dict[str, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--minutes", type=float, default=30)
+    parser.add_argument("--cpu-seconds", type=float, default=math.inf, help="stop when each has had so many")
     parser.add_argument("--target", default="llvm")
     arguments = parser.parse_args()
     os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
@@ -59,6 +61,8 @@ def main() -> None:
                 cpu = {name: values.pop("cpu") for name, values in samples.items()}
                 totals = {name: Store(url).overview() for name, url in urls.items()}
                 windows[int(elapsed // 300)].append(samples["daemon"])
+                if min(cpu.values()) >= arguments.cpu_seconds:
+                    break
         finally:
             for process in processes.values():
                 process.terminate()

@@ -49,7 +49,8 @@ async function send(form, button) {
     signInDialog.close();
     afterSignIn();
   } else if (answer.redirected) {
-    location.assign(answer.url);
+    // Going back must not lead to an earlier state of this same page.
+    location[new URL(answer.url).pathname === location.pathname ? "replace" : "assign"](answer.url);
     return true;
   } else if (answer.status === 401 && signInDialog && !isSignIn) {
     showProblem(form, "Your sign-in has expired, so this was not saved.");

@@ -19,7 +19,14 @@ pytestmark = pytest.mark.skipif(not COMPOSE, reason="FUZZ_TEST_COMPOSE does not 
 
 
 def configuration(**secrets):
-    environment = {**os.environ, "POSTGRES_PASSWORD": "", "FUZZ_TOKEN": "", "FUZZ_WEBHOOK": "", "FUZZ_TARGETS": "", **secrets}
+    environment = {
+        **os.environ,
+        "POSTGRES_PASSWORD": "",
+        "FUZZ_TOKEN": "",
+        "FUZZ_WEBHOOK": "",
+        "FUZZ_TARGETS": "",
+        **secrets,
+    }
     command = [*COMPOSE, "--env-file", os.devnull, "config", "--format", "json"]
     return subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True)
 
@@ -42,7 +49,9 @@ def test_the_daemon_hunts_the_newest_llvm_which_the_image_has():
 
 def test_its_commands_make_a_working_service(postgres):
     postgres.new_database("hlofuzz")
-    config = configuration(POSTGRES_PASSWORD=postgres.password, FUZZ_TOKEN=TOKEN, FUZZ_TARGETS="--target llvm")
+    config = configuration(
+        POSTGRES_PASSWORD=postgres.password, FUZZ_TOKEN=TOKEN, FUZZ_TARGETS="--target llvm"
+    )
     services, ports = json.loads(config.stdout)["services"], {"api": free_port(), "daemon": free_port()}
 
     def local(words, name):

@@ -88,3 +88,13 @@ def test_ir_is_not_compared_with_assembly(client_with, sqlite_store):
     file(sqlite_store, culprit=culprit)
     page = client_with().get("/findings/1").text
     assert "vpaddd" in page and 'class="diff"' not in page
+
+
+def test_a_retest_that_no_worker_can_take_says_how_to_start_one(client_with, sqlite_store):
+    def page_with(targets):
+        sqlite_store.beat(sqlite_store.enrol("daemon", targets, 1).id, 1, [])
+        return client_with().post("/findings/1/retest").text
+
+    file(sqlite_store, spec="llvm:/opt/nightly")
+    assert "--target llvm:/opt/nightly</code>" in page_with(["llvm"])
+    assert "No worker" not in page_with(["llvm:/opt/nightly"])
