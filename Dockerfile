@@ -14,7 +14,7 @@ RUN apt-get update \
 COPY --from=newest-llvm /opt/newest-llvm /opt/newest-llvm
 ENV CONDA_PREFIX=/opt/newest-llvm
 
-ARG EXTRAS=postgres,xla,iree,cluster
+ARG EXTRAS=postgres,xla,iree,wasm,cluster
 COPY pyproject.toml README.md /src/
 COPY api /src/api
 COPY compiler /src/compiler

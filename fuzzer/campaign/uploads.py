@@ -14,6 +14,7 @@ from compiler.hlo.verifier import require_runnable
 from fuzzer.campaign.process import report_progress
 from fuzzer.case import arrays, forms
 from fuzzer.case.case import Case, CaseFile, case_of, serialize
+from fuzzer.check.given_calls import is_unknown_call
 from fuzzer.store.models import StoredJob
 from fuzzer.store.store import Store
 from fuzzer.store.uploads import Sent, SentFile
@@ -108,7 +109,7 @@ def accept(
             read = forms.read_program(data, _SOURCE, module, converter_for(None))
         case = case_of(read, with_inputs=False)
         _require_small(case)  # before any input is unpacked
-        require_runnable(case.module)
+        require_runnable(case.module, is_unknown_call)  # the target may know such a call
         spec = _spec_for(store, case, target)
         if inputs:  # they win over the case's own, as on the command line
             file = CaseFile(serialize(case).text, npz := _checked_inputs(inputs, case))
