@@ -3,7 +3,9 @@ import re
 import shutil
 import subprocess
 import sys
+import sysconfig
 import tomllib
+import venv
 import zipfile
 
 import pytest
@@ -27,12 +29,16 @@ def test_the_wheel_holds_every_file_of_the_packages(tmp_path):
     }
     assert sources <= set(zipfile.ZipFile(wheel).namelist())
     # Installed, it neither hides a user's own packages nor is misled by them.
-    zipfile.ZipFile(wheel).extractall(site := tmp_path / "site")
+    # The environment has our libraries, but not the .pth file through which the source can be imported.
+    venv.create(environment := tmp_path / "venv", symlinks=True)
+    (site,) = environment.glob("lib/*/site-packages")
+    (site / "libraries.pth").write_text(sysconfig.get_path("purelib"))
+    zipfile.ZipFile(wheel).extractall(site)
     assert {path.parent.name for path in site.glob("*/__init__.py")} == {"fuzzer", "hlofuzz"}
     for name in ("api", "compiler", "migrations"):
         (tmp_path / f"{name}.py").write_text("raise SystemExit(1)")
-    command = [sys.executable, "-m", "fuzzer", "run", "--programs=1", "--jobs=1", "--seed=1", "--opt=0"]
-    subprocess.run(command, cwd=tmp_path, env={**os.environ, "PYTHONPATH": str(site)}, check=True)
+    hunt = [environment / "bin/python", "-m", "fuzzer", "run", "--programs=1", "-j1", "--seed=1", "--opt=0"]
+    subprocess.run(hunt, cwd=tmp_path, env={**os.environ, "PYTHONPATH": ""}, check=True)
 
 
 def test_the_docs_name_every_setting():

@@ -120,7 +120,7 @@ class Sandbox:
         python: str = sys.executable,
         environment: Mapping[str, str] | None = None,
     ) -> None:
-        self._setup = driver, sys.path if python == sys.executable else None, arguments
+        self._setup = sys.path if python == sys.executable else None, (driver, arguments)
         self._python, self._memory, self._environment = python, memory, environment or {}
         self._process: subprocess.Popen[bytes] | None = None
         self._control: socket.socket | None = None
@@ -143,7 +143,8 @@ class Sandbox:
                     )  # type: ignore[call-overload]
                 self._control = ours
                 ours.settimeout(120)
-                server.send(ours, self._setup)
+                for message in self._setup:
+                    server.send(ours, message)
                 problem, seconds = server.receive(ours)
                 self.cpu_seconds += seconds
             except (OSError, EOFError) as error:

@@ -103,8 +103,9 @@ def _serve(driver: Any, connection: socket.socket, log: int, memory: int) -> Non
 def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     control = socket.socket(fileno=int(sys.argv[1]))
-    path, search_path, arguments = receive(control)
-    sys.path[:] = search_path or sys.path[1:]
+    # The search path comes first, since unpickling the arguments may import our modules.
+    sys.path[:] = receive(control) or sys.path[1:]
+    path, arguments = receive(control)
     try:
         driver = runpy.run_path(path)["load"](*arguments)
     except Exception as error:
