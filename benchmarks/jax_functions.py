@@ -252,7 +252,8 @@ def main(folder: Path, every: int) -> None:
     lowered, refused = [], {}
     for name, function, arrays in programs(every):
         try:
-            write(folder, name, function, arrays)
+            if not (folder / f"{name}.optimized.hlo").exists():  # an interrupted run may have written it
+                write(folder, name, function, arrays)
             lowered.append(name)
         except Exception as error:  # JAX itself cannot run it, so there is nothing to compare with
             refused[name] = str(error).partition("\n")[0]
