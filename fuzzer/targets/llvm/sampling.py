@@ -20,7 +20,6 @@ from fuzzer.targets.llvm.settings import FUSION_ALONE, NO_HLO_PASSES, LlvmSettin
 from fuzzer.targets.settings import Values
 
 _PER_PROGRAM = 4  # settings that each program is checked under
-_HOST_SHARE = 2  # under `--arch all`, against 1 for each other architecture
 _LEVELS = {3: 10, 2: 5, 1: 0.6, 0: 0.15}
 _FOREIGN_LEVELS = {3: 9, 2: 5, 1: 0.8, 0: 1}  # at -O0, a back end has another instruction selector
 _FAST_MATH = {"off": 16, "contract": 0.7, "reassoc": 1.5, "fast": 1.5}
@@ -144,14 +143,14 @@ def _style(rng: Random, pins: Values, module: Module, arch: Arch) -> Values:
 def sample(runner: LlvmRunner, rng: Random, choices: Sequence[Values]) -> list[LlvmSettings]:
     """`choices` are the pins, once for each architecture.
 
-    A program goes to several of them, since one back end would mostly say the same thing four times.
+    Of several, a program goes to each, since one back end would mostly say the same thing four times.
     """
-    weights = [_HOST_SHARE if pins.get("arch") == HOST.name else 1 for pins in choices]
-    pins, *others = (
-        rng.choices(choices, weights, k=_PER_PROGRAM) if choices[1:] else [*choices] * _PER_PROGRAM
-    )
+    again = [pins for pins in choices if pins.get("arch") == HOST.name]  # for the optimizer's sake
+    pins, *others = [*choices, *again] if len(choices) > 1 else [*choices] * _PER_PROGRAM
     first = _one(runner, rng, pins)
     sampled = [first, *(_one(runner, rng, {**pins, "fast_math": first.fast_math}) for pins in others)]
+    if len(choices) > 1:
+        rng.shuffle(sampled)  # or the same machines would always share a style
     return sorted(sampled, key=lambda each: each.arch == HOST.name)  # the first sets the size of a batch
 
 
@@ -163,9 +162,10 @@ def tailor(
         too_long = values["straight"] and runner.ir_lines(module, settings.updated(values)) > _STRAIGHT_LINES
         return {**values, "straight": pins.get("straight", 0)} if too_long else values
 
-    styles = [style(settings) for settings in sampled[::2]]
+    sharing = 2 if len(sampled) <= _PER_PROGRAM else 3  # so many settings are given the same IR
+    styles = [style(settings) for settings in sampled[::sharing]]
     return [
-        supported(runner, settings.updated(styles[number // 2]), pins)
+        supported(runner, settings.updated(styles[number // sharing]), pins)
         for number, settings in enumerate(sampled)
     ]
 

@@ -136,7 +136,7 @@ def test_what_is_wrong_at_o0_counts_only_if_another_cpu_is_right(monkeypatch, wr
 def test_all_stands_for_each_architecture_that_runs_here():
     target, rng, pins = open_target("llvm"), Random(0), {"arch": "all", "opt": 2}
     usable = {name for name in ARCHS if not target.runner.obstacle(target.resolve({"arch": name}))}
-    sampled = [settings for _ in range(25) for settings in target.sample(rng, pins)]
+    sampled = target.sample(rng, pins)
     assert {s.arch for s in sampled} == {s.arch for s in target.matrix(pins)} == usable
     assert all(s.keeps(pins) and not s.updated({"opt": 3}).keeps(pins) for s in sampled)
     with pytest.raises(UserError, match="cannot go with --arch all"):
