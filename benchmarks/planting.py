@@ -115,7 +115,7 @@ def in_f64(module: Module) -> Module:
     def widened(shape):
         if shape.is_tuple:
             return replace(shape, elements=tuple(map(widened, shape.elements)))
-        return shape.with_type(C128 if shape.type.is_complex else F64) if shape.type.is_inexact else shape
+        return replace(shape, type=C128 if shape.type.is_complex else F64) if shape.type.is_inexact else shape
 
     def rule(i: Instruction) -> Instruction:
         if i.opcode == "bitcast-convert" and i.type.is_float:

@@ -15,7 +15,7 @@ from fuzzer.targets.trial import Ending, Trial
 
 _CLEARLY = 3  # a case that departs by less may soon depart by chance alone
 _STEPS = 20_000
-_SECONDS = 45  # that a check spends on a suspicion
+_SECONDS = 45  # of CPU time, that a check spends on a suspicion
 
 
 class _StillDeparts(Interestingness):
@@ -64,5 +64,9 @@ def settled(target: Target, result: Result, show: Callable[[str], None] = lambda
     """Any result as it is; but a suspect after a short pursuit."""
     if result.verdict is not Verdict.SUSPECT:
         return result
-    deadline = time.monotonic() + _SECONDS
-    return pursue(target, result, lambda progress: show(str(progress)), lambda: time.monotonic() > deadline)
+
+    def spent() -> float:
+        return time.process_time() + target.cpu_seconds
+
+    deadline = spent() + _SECONDS
+    return pursue(target, result, lambda progress: show(str(progress)), lambda: spent() > deadline)

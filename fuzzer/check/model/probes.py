@@ -81,7 +81,11 @@ def plans(module: Module, trace: Trace, every_rounding: bool) -> Iterator[frozen
     stored = _crossing(module).union(filter(_is_materialized, computed))
     heavy = [i for i in computed if i in stored]
     first = [i for i in computed if i in stored or is_decision(i) or (every_rounding and rounds(i))]
-    sets = [first, heavy]
+    # Libraries fuse a product with the sum after it. Probing only one kind leaves such a pair whole.
+    by_kind = (
+        [i for i in heavy if OPS[i.opcode].family is not kind] for kind in (Family.LINALG, Family.REDUCTION)
+    )
+    sets = [first, heavy, *by_kind]
     draws = random.Random(0)
     for share in (2, 2, 4, 4, 8):
         pool = heavy if len(heavy) >= 2 * share else computed
