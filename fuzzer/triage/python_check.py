@@ -71,7 +71,10 @@ def _unchecked(request: Request, backend: str, verdict: Verdict, reason: str) ->
 
 
 def _reviewed(request: Request, target: Target, show: Report) -> tuple[Review, list[str]]:
-    """A function is compiled as the caller would compile it. A file gets what `fuzz check` does."""
+    """A function is compiled as the caller would compile it. A file gets what `fuzz check` does.
+
+    Also gives those of the caller's options that were left out.
+    """
     case = _case(request)
     pins, left_out = target.pins_for({**request.flags, **request.options})
     if request.path:
@@ -80,13 +83,10 @@ def _reviewed(request: Request, target: Target, show: Report) -> tuple[Review, l
         summary = check_case(target, case, [target.resolve(pins)], report=show)
     effort = Effort(_REDUCTION_SECONDS, report=lambda progress: show(str(progress)))
     done = review(target, summary, case.seed, show, effort)
-    notes = [f"These options of yours were left out: {', '.join(left_out)}."] if left_out else []
     if done.worst.verdict.is_pass and request.options.keys() & left_out:
         detail = "It agrees without some of its `compiler_options`, which cannot be set here."
         done = replace(done, worst=done.worst.inconclusive(detail))
-    if request.platform != "cpu":
-        notes.append(f"Your JAX runs on {request.platform} by default, and that back end was not tested.")
-    return done, notes
+    return done, left_out
 
 
 def answer(request: Request, show: Report) -> dict[str, Any]:
@@ -94,13 +94,19 @@ def answer(request: Request, show: Report) -> dict[str, Any]:
     target = open_target(request.target)
     backend = f"{target.project} {target.version}"
     try:
-        done, notes = _reviewed(request, target, show)
+        done, left_out = _reviewed(request, target, show)
     except (UnsupportedError, MemoryError) as error:
         return _unchecked(request, backend, Verdict.UNSUPPORTED, str(error) or "out of memory")
     except InvalidHloError as error:
         return _unchecked(request, backend, Verdict.INVALID, str(error))
     worst, d = done.worst, done.diagnosis
     summary = f"{worst.verdict}: {request.name} on {backend}"
+    notes = []
+    if left_out:
+        summary += f", without {', '.join(left_out)}"
+        notes.append(f"These options of yours were left out: {', '.join(left_out)}.")
+    if request.platform != "cpu":
+        notes.append(f"Your JAX runs on {request.platform} by default, and that back end was not tested.")
     settings = describe((worst.whole or worst.trial).settings.record())
     parts = [f"# {worst.verdict}", f"`{request.name}` was tested on {backend}, with `{settings}`.", *notes]
     fields: dict[str, Any] = {"verdict": worst.verdict.value, "backend": backend}
