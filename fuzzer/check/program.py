@@ -7,7 +7,7 @@ from compiler.hlo import limits
 from compiler.hlo.ir import Module
 from fuzzer.case.inputs import Inputs
 from fuzzer.check.check import check, no_expectation
-from fuzzer.check.model.examine import SHARP, Examiner, Report, quiet
+from fuzzer.check.model.examine import Examiner, Report, quiet
 from fuzzer.check.model.narrowing import PROVABLE
 from fuzzer.check.model.pieces import flattened
 from fuzzer.check.model.plausible import most_finite, plausible_inputs
@@ -26,6 +26,7 @@ from fuzzer.targets.trial import Ending, Outcome, Trial
 _CHOSEN_STEPS = 3000  # inputs of our own choosing are dropped if loops run longer on them
 _ENDLESS_WORK = 1 << 24  # elements that the oracle computes of a loop that the reference could not finish
 _READABLE = 20  # instructions; in a longer program that is proved wrong, the place is still to be found
+_SHARP_BOUNDS = 1e-5  # at a coarser resolution than this, rounding noise is the sharper test
 _SMALL_LOOPS = 1 << 12  # elements; a program with fewer is quick to bound, however long it loops
 
 
@@ -114,7 +115,7 @@ class Program:
         if not expectation.inputs.count:
             return not (expectation.out_of_steps or freedoms.assumes_finite) and self.subject is not None
         if not bounds.unjudged:
-            return bounds.resolution > SHARP and self.subject is not None
+            return bounds.resolution > _SHARP_BOUNDS and self.subject is not None
         if freedoms.open_rules and self.module.instruction_count <= PROVABLE:
             fixed = expect(self.module, expectation.inputs, replace(freedoms, open_rules=()))
             if not unjudged_results(fixed.results):

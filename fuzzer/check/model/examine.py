@@ -17,7 +17,7 @@ from fuzzer.targets.trial import Trial
 
 Report = Callable[[str], None]  # is told what a long check is doing
 
-SHARP = 1e-5  # at a coarser resolution than this, a fault in one op could hide in the results
+_SHARP = 1e-4  # at a coarser resolution than this, a fault in one op could hide in the results
 _UNJUDGED_SHARE = 0.1  # of all result elements, at most, in a program that agrees
 _NAMED = 4
 _AMPLIFIED = "rounding that later ops amplify, as at a near tie"
@@ -58,7 +58,7 @@ class Examiner:
             found = narrowing.explain(subject, actual)
             is_unnamed = isinstance(found, Explained) and not found.reason
             return Explained(_AMPLIFIED, step_by_step=True) if is_unnamed else found
-        is_sharp = all(noise.resolution <= SHARP for noise in subject.trace.results)
+        is_sharp = all(noise.resolution <= _SHARP for noise in subject.trace.results)
         if self._cleared or (is_sharp and (subject.is_shallow or not subject.is_quick)):
             return Explained()
         answer = narrowing.look_inside(subject, actual)

@@ -1,6 +1,5 @@
 """Between our settings and the options that a JAX user writes: ways around a bug, and back again."""
 
-import json
 import re
 import shlex
 from collections.abc import Iterator, Mapping
@@ -10,6 +9,7 @@ from compiler.errors import UserError
 from fuzzer.targets.blame import Blame
 from fuzzer.targets.settings import Values
 from fuzzer.targets.xla.modes import YNN_FUSIONS
+from fuzzer.targets.xla.request import flag
 from fuzzer.targets.xla.runner import XlaRunner
 from fuzzer.targets.xla.settings import XlaSettings
 
@@ -47,17 +47,13 @@ def candidates(settings: XlaSettings, culprit: Blame) -> Iterator[XlaSettings]:
     yield from (_without(settings, name) for name in ("constant_folding", "algsimp", "fusion"))
 
 
-def _flag(name: str, value: Any) -> str:
-    return f"--{name}={json.dumps(value) if isinstance(value, bool) else value}"
-
-
 def spelling(runner: XlaRunner, old: XlaSettings, new: XlaSettings) -> str:
     """Empty if this release has no option for the change."""
     before, after = runner.options(old)[1], runner.options(new)[1]
     changed = {name: value for name, value in after.items() if before.get(name) != value}
     if not changed:
         return ""
-    flags = " ".join(_flag(name, value) for name, value in changed.items())
+    flags = " ".join(flag(name, value) for name, value in changed.items())
     return f"XLA_FLAGS={shlex.quote(flags)}\nor: jax.jit(f, compiler_options={changed!r})"
 
 
