@@ -16,7 +16,7 @@ _OPEN = Shape(OPAQUE)
 _DEFAULTS = {op.name: {a.name: a.default for a in op.attrs.values()} for op in OPS.values()}
 
 
-def make(opcode: str, *operands: Instruction, shape: Shape = _OPEN, **attrs: Any) -> Instruction:
+def make(opcode: str, /, *operands: Instruction, shape: Shape = _OPEN, **attrs: Any) -> Instruction:
     """`shape` is needed only for what the op's rule leaves open. Raises InvalidHloError."""
     attrs = {**_DEFAULTS[opcode], **attrs}
     inferred = infer_shape(Instruction(opcode, shape, operands, attrs))
