@@ -35,7 +35,7 @@ def fill(store: Store, real: Diagnosis, rng: random.Random) -> None:
         rows = []
         for _ in range(FINDINGS):
             name, ops = f"pass-{rng.randrange(200)}", rng.sample(list(OPS), 3)
-            cause = {**model.cause, "site": f"wrong-result llvm {name}", "essentials": ops}
+            cause = {**model.cause, "place": name, "essentials": ops}
             own = {
                 "pass_name": name,
                 "essentials": ", ".join(ops),

@@ -10,9 +10,10 @@ from fuzzer.store.models import Kind
 from fuzzer.store.store import Store, diagnosis_of
 from fuzzer.targets.registry import kind_of, open_target
 from fuzzer.targets.result import Verdict
+from fuzzer.triage.examine import Upload, examine
 from fuzzer.triage.failure import TargetConfig
 from fuzzer.triage.retest import FindingTask, retest
-from fuzzer.triage.tasks import TriageTask, Upload, examine, triage
+from fuzzer.triage.tasks import TriageTask, triage
 from tests.support import ROOT, needs_x86, needs_xla
 
 RELEASED = ROOT / "tests" / "released"

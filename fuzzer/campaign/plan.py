@@ -20,6 +20,7 @@ from fuzzer.targets.settings import Settings, Values
 from fuzzer.targets.target import Target
 from fuzzer.targets.trial import Trial
 from fuzzer.triage.failure import TargetConfig
+from fuzzer.triage.recognition import Known
 
 
 def program_seed(seed: int, number: int) -> int:
@@ -42,6 +43,8 @@ class Batch:
     count: int
     deadline: float = float("inf")  # by time.time()
     pieces: Sequence[str] = ()  # of the user's corpus, to make the programs from
+    known: Known = ()  # the findings that a failure may repeat
+    is_thrifty: bool = False  # whether a failure that one of them explains is spared its reduction
 
 
 class Planned(NamedTuple):

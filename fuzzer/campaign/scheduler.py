@@ -42,7 +42,7 @@ from fuzzer.triage.tasks import REDUCTION_SECONDS, TriageDone, TriageTask, triag
 BATCH = 32
 # Up to this share of the CPU, even a failure that a known finding explains is reduced, in case it is
 # another bug after all.
-TRIAGE_SHARE = 0.1
+TRIAGE_SHARE = 0.07
 # After a hunt's budget: when its batches are cut short, and when its reductions are left for the next hunt.
 BATCH_GRACE, LAST_GRACE = 2, 7
 _HANG_SECONDS = 25  # the least time in which a hang can be confirmed
@@ -128,6 +128,9 @@ class Scheduler:
             spent = max(spent, _cpu_seconds_of_workers() - self._cpu_at_start)
         return min(self._deadline - time.time(), self.hunt.cpu_seconds - spent)
 
+    def _is_thrifty(self) -> bool:
+        return self.hunt.stats.triage_seconds > TRIAGE_SHARE * self.hunt.stats.cpu_seconds
+
     def _start_batch(self) -> None:
         hunt, configs = self.hunt, range(len(self.hunt.configs))
         number = self._gaps.popleft() if self._gaps else self._next_batch
@@ -135,8 +138,16 @@ class Scheduler:
         config = self._configs.choose(configs) if self.role.shares else number % len(configs)
         count = int(min(BATCH, hunt.programs - number * BATCH))
         pieces = pieces_for(hunt.corpus, hunt.seed, number * BATCH)
+        known, deadline = self.store.causes(hunt.configs[config].target), self._deadline + BATCH_GRACE
         batch = Batch(
-            hunt.configs[config], hunt.seed, number * BATCH, count, self._deadline + BATCH_GRACE, pieces
+            hunt.configs[config],
+            hunt.seed,
+            number * BATCH,
+            count,
+            deadline,
+            pieces,
+            known,
+            self._is_thrifty(),
         )
         self._running[self.workers.submit(work.hunt, batch)] = _Running(
             _HUNT, partial(self._save_batch, number), partial(self._retry_batch, number), config=config
@@ -158,12 +169,8 @@ class Scheduler:
             _log.error("a batch was skipped", extra={"seed": self.hunt.seed, "first": number * BATCH})
 
     def _triage(self, job: StoredJob) -> TriageTask:
-        stats, left = self.hunt.stats, self.seconds_left()
-        skips_known = (
-            left <= 0
-            or job.verdict == Verdict.TIMEOUT
-            or stats.triage_seconds > TRIAGE_SHARE * stats.cpu_seconds
-        )
+        left = self.seconds_left()
+        skips_known = left <= 0 or job.verdict == Verdict.TIMEOUT or self._is_thrifty()
         seconds: float = REDUCTION_SECONDS
         if job.verdict == Verdict.TIMEOUT:  # a hang is grouped by its pass alone, so it may stay unreduced
             seconds = min(seconds, left - 2 * _HANG_SECONDS)

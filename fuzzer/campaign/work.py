@@ -17,7 +17,8 @@ from fuzzer.targets.result import Result, Verdict, judge
 from fuzzer.targets.sandbox.client import AbandonedError, abandoning_when
 from fuzzer.targets.target import Target
 from fuzzer.targets.trial import Ending
-from fuzzer.triage.failure import BatchDone, Failure, StopSignal, TargetConfig, never
+from fuzzer.triage.failure import BatchDone, Failure, StopSignal, never
+from fuzzer.triage.recognition import repeated_finding
 
 
 def _count_program(stats: Stats, program: Program) -> None:
@@ -53,11 +54,22 @@ def _failing_results(
                     stats.verdicts[result.verdict] += 1
 
 
+def _repeat(batch: Batch, seed: int, suspect: Result) -> Failure | None:
+    """Most failures repeat a finding, and that is seen far sooner than a new one is made sure of."""
+    if batch.config.baseline:  # every failure must be tried on that
+        return None
+    number = repeated_finding(open_target(batch.config.target), suspect, batch.known, batch.is_thrifty)
+    return replace(Failure.of(batch.config, suspect, seed), repeat_of=number) if number else None
+
+
 def _screened(
-    config: TargetConfig, seed: int, suspect: Result, should_stop: StopSignal
+    batch: Batch, seed: int, suspect: Result, should_stop: StopSignal
 ) -> tuple[Result, Failure | None]:
     """What a suspect turns out to be, and the failure to store, if any."""
+    config = batch.config
     with suppress(AbandonedError):
+        if (repeat := _repeat(batch, seed, suspect)) and not should_stop():
+            return suspect, repeat
         # Making sure of a hang takes ten times its limit, so that waits until it is known to be a new one.
         result = (
             suspect if suspect.verdict is Verdict.TIMEOUT else confirm(open_target(config.target), suspect)
@@ -88,7 +100,7 @@ def hunt(batch: Batch, stop_signal: StopSignal = never) -> BatchDone:
                 if (
                     key := (seed, suspect.verdict)
                 ) not in seen:  # one program failing twice is nearly always one bug
-                    seen[key] = _screened(batch.config, seed, suspect, should_stop)
+                    seen[key] = _screened(batch, seed, suspect, should_stop)
                 stats.verdicts[seen[key][0].verdict] += 1
                 stats.hidden += seen[key][0].hidden
     return BatchDone(stats, [failure for _, failure in seen.values() if failure])

@@ -2,6 +2,7 @@
 
 import math
 import secrets
+from collections.abc import Sequence
 from contextlib import closing
 from enum import StrEnum
 from pathlib import Path
@@ -15,6 +16,7 @@ from fuzzer.cli.findings import print_findings
 
 if TYPE_CHECKING:
     from fuzzer.campaign.hunt import Hunt
+    from fuzzer.store.models import Finding
 
 
 class FailOn(StrEnum):
@@ -45,6 +47,16 @@ def _progress(hunt: "Hunt") -> str:
         f"{stats.programs:,} programs, {stats.checks:,} checks ({rate:.0f} per CPU second), "
         f"{len(hunt.findings)} findings{waiting}"
     )
+
+
+def _print_summary(found: Sequence["Finding"], hunt: "Hunt") -> None:
+    unknown = [finding for finding in found if not finding.known]
+    print(f"Matching no known bug: {len(unknown)} of {len(found)}. First seen in this hunt: {len(hunt.new)}.")
+    for finding in unknown:
+        print(f"  {finding.id}: {finding.title}")
+    print_findings(found)
+    first = (unknown or found)[0].id
+    print(f"`fuzz show {first}` shows one, and `fuzz export {first} DIR` writes its report.")
 
 
 def run(
@@ -98,7 +110,8 @@ def run(
         display.progress_line() as show,
     ):
         run_hunt(hunt, store, workers, lambda hunt: show(_progress(hunt)))
-    found, stats = store.findings(list(hunt.findings)), hunt.stats
+    found = sorted(store.findings(list(hunt.findings)), key=lambda finding: finding.known is not None)
+    stats = hunt.stats
     if json:
         rows = [
             {**summary(f), "new": f.id in hunt.new, "cpu_seconds_to_find": hunt.findings[f.id]} for f in found
@@ -106,15 +119,9 @@ def run(
         totals = {"cpu_seconds": stats.cpu_seconds, "seed": hunt.seed, "unrepeated": hunt.unrepeated}
         display.print_json({**vars(stats), **totals, "unfinished": len(hunt.unfinished), "findings": rows})
     else:
-        print(
-            f"{_progress(hunt)}, {len(hunt.new)} of them new, in {stats.cpu_seconds:.0f} CPU seconds "
-            f"(seed {hunt.seed})"
-        )
+        print(f"{_progress(hunt)}, in {stats.cpu_seconds:.0f} CPU seconds (seed {hunt.seed})")
         if found:
-            print_findings(found)
-            print(
-                f"`fuzz show {found[0].id}` shows one, and `fuzz export {found[0].id} DIR` writes its report."
-            )
+            _print_summary(found, hunt)
         if hunt.unrepeated:
             print(f"{hunt.unrepeated} failures did not repeat; `fuzz list --unrepeated` lists them.")
         for line in stats.describe_watched():

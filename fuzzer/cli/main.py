@@ -64,6 +64,7 @@ for command in (
     reduction.blame,
     reduction.replay,
     compile.compile_,
+    findings.add,
     findings.list_,
     findings.show,
     findings.export,

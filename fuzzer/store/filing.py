@@ -1,12 +1,14 @@
 """Files a failure under the finding that shares its cause, or under a new one."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from sqlalchemy import delete, func, select, update
 from sqlalchemy.orm import Session
 
 from fuzzer.case.case import from_file
+from fuzzer.check.stats import Stats
 from fuzzer.store.codec import encode
+from fuzzer.store.database import Database
 from fuzzer.store.findings import causes_in
 from fuzzer.store.models import (
     Artifact,
@@ -23,8 +25,7 @@ from fuzzer.store.models import (
 )
 from fuzzer.store.statuses import lineage, note_version, reopen
 from fuzzer.targets.diagnosis import Diagnosis
-from fuzzer.triage.failure import Failure
-from fuzzer.triage.grouping import closest
+from fuzzer.triage.failure import Failure, TargetConfig
 from fuzzer.triage.report import title
 from fuzzer.triage.tasks import TriageDone
 
@@ -36,14 +37,26 @@ class Filed(NamedTuple):
     is_news: bool  # the finding is new, or was thought fixed
 
 
+def summary_columns(d: Diagnosis) -> dict[str, Any]:
+    """Those of a finding's columns that follow from its signature."""
+    cause, heading = d.cause, title(d).replace("\0", "")
+    essentials = ", ".join(sorted(cause.essentials | cause.incidentals))
+    words = " ".join([heading, cause.known, d.verdict, d.target, d.version, cause.site, essentials])
+    return {
+        "cause": cause.to_json(),
+        "title": heading,
+        "known": cause.known or None,
+        "essentials": essentials,
+        "words": " ".join(dict.fromkeys(folded(words).replace("\0", "").split())),
+    }
+
+
 def show_by(finding: Finding, d: Diagnosis) -> None:
     finding.verdict, finding.component, finding.pass_name = d.verdict, d.culprit.component, d.culprit.name
     finding.target, finding.version, finding.instructions = d.target, d.version, d.instructions
-    finding.cause, finding.essentials = d.cause.to_json(), ", ".join(sorted(d.cause.essentials))
     finding.arch = d.settings.get("arch", "")
-    finding.title, finding.known = title(d).replace("\0", ""), d.known or None
-    words = (finding.title, d.known, d.verdict, d.target, d.version, d.cause.site, finding.essentials)
-    finding.words = " ".join(dict.fromkeys(folded(" ".join(words)).replace("\0", "").split()))
+    for name, value in summary_columns(d).items():
+        setattr(finding, name, value)
     finding.report = finding.report or Report()
     finding.report.diagnosis, finding.report.study = encode(d), None
 
@@ -70,10 +83,19 @@ def _add_hit(session: Session, finding: Finding, hit: Hit) -> None:
     session.execute(update(Hit).where(own, Hit.number == hit.number - CASES_KEPT).values(case_text=None))
 
 
+def _same_cause(session: Session, d: Diagnosis, spec: str) -> int | None:
+    """The oldest finding that has it."""
+    same = [number for number, cause in causes_in(session, spec) if cause.identity == d.cause.identity]
+    if not same and d.cause.known:  # a finding from before the catalogue could name it
+        unnamed = causes_in(session, spec, Finding.known.is_(None), Finding.version == d.version)
+        same = [number for number, cause in unnamed if cause.key == d.cause.key]
+    return min(same, default=None)
+
+
 def file_failure(session: Session, failure: Failure, done: TriageDone, build: str = "") -> Filed | None:
     """None if it did not repeat."""
     d, spec = done.diagnosis, failure.config.target
-    known = closest(d.cause, causes_in(session, spec)) if d else done.repeat_of
+    known = _same_cause(session, d, spec) if d else done.repeat_of
     if d is None and known is None:
         return None
     finding = Finding(announce_at=now()) if known is None else session.get_one(Finding, known)
@@ -102,3 +124,12 @@ def file_failure(session: Session, failure: Failure, done: TriageDone, build: st
         reopen(session, ancestor, target, case.version)
     note_version(session, finding.id, target, case.version, failure.verdict)
     return Filed(ancestor.id, known is None or returned)
+
+
+def file_diagnosis(database: Database, config: TargetConfig, d: Diagnosis) -> Filed:
+    """For a case that was diagnosed without a job."""
+    failure = Failure(config, d.verdict, d.case, d.symptom, d.repeats)
+    with database.writing() as session:
+        filed = file_failure(session, failure, TriageDone(Stats(), d))
+    assert filed
+    return filed

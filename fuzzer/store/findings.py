@@ -14,6 +14,7 @@ from fuzzer.targets.cause import Cause
 from fuzzer.targets.diagnosis import Diagnosis
 from fuzzer.targets.settings import with_tuples
 from fuzzer.triage.export import stored_files
+from fuzzer.triage.grouping import likely_duplicates
 from fuzzer.triage.study import Study
 
 
@@ -72,12 +73,12 @@ class Findings(Database):
 
     def likely_duplicates(self, number: int) -> list[Finding]:
         """Others that may share its cause, the likeliest first."""
-        finding = self.finding(number)
-        alike = select(Finding).filter_by(
-            component=finding.component, pass_name=finding.pass_name, merged_into=None
-        )
         with self.reading() as session:
-            return list(session.scalars(alike.where(Finding.id != number).order_by(Finding.id).limit(3)))
+            finding = existing(session, Finding, number)
+            near = Finding.component == finding.component, Finding.merged_into.is_(None), Finding.id != number
+            others = causes_in(session, finding.spec, *near)
+            ids = likely_duplicates(Cause.from_json(finding.cause), others)[:3]
+            return [session.get_one(Finding, each) for each in ids]
 
     def dossier(self, number: int) -> Dossier:
         finding = self.finding(number)

@@ -19,7 +19,7 @@ _TELLING = re.compile(
 )
 _FRAME = re.compile(r"^([^(\n]+)\((\w*)\+(0x[0-9a-f]+)\)", re.M)
 _PLUMBING_FILES = ("libc.so", "libffi", "_ctypes", "python", "libpython", "libstdc++", "libgcc")
-_PLUMBING_NAMES = ("std::", "absl::", "__", "operator_")
+_PLUMBING_NAMES = ("std::", "absl::", "__", "operator_", "SignalHandler", "llvm::sys::")
 _ELF64_SYMBOL = np.dtype([("name and kind", "u8"), ("start", "u8"), ("size", "u8")])
 
 

@@ -30,7 +30,7 @@ class Diagnosis:
     grid: Grid | None = None
     source: tuple[str, ...] = ()  # the lines of the user's code that the case's ops come from
     workaround: str = ""  # how to avoid the bug, as tried on the user's whole program
-    known: str = ""  # the bug's name in the catalogue
+    source_program: str = ""  # a few lines in the language of the compiler's users, seen to fail alike
 
 
 def fenced(text: str, language: str = "") -> str:

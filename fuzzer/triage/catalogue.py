@@ -1,5 +1,6 @@
 """The catalogue of known bugs. docs/triage.md describes its files, which are in known/."""
 
+import json
 import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -7,10 +8,12 @@ from functools import cache
 from pathlib import Path
 
 from fuzzer.case.case import Case, load_case
+from fuzzer.targets.cause import Cause
 from fuzzer.targets.result import Verdict
 from fuzzer.targets.settings import with_tuples
 
 FOLDER = Path(__file__).with_name("known")
+SIGNATURES = FOLDER / "signatures.json"  # cataloguing.py writes it
 
 
 @dataclass(frozen=True)
@@ -52,3 +55,16 @@ def catalogue() -> Mapping[str, KnownBug]:
 
 def case_path(name: str) -> Path:
     return catalogue()[name].path
+
+
+def cases_of(name: str) -> list[KnownBug]:
+    """A bug's own case, and then its further ones."""
+    found = (case for case in catalogue().values() if name in (case.name, case.same_as))
+    return sorted(found, key=lambda case: case.name != name)
+
+
+@cache
+def signatures() -> Mapping[str, Cause]:
+    """Of each case once it is reduced, by the case's name."""
+    stored = json.loads(SIGNATURES.read_text(encoding="utf-8"))
+    return {name: Cause.from_json(stored[name]) for name in catalogue() if name in stored}

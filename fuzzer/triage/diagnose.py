@@ -2,28 +2,24 @@
 
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 
 from fuzzer.case.case import serialize
-from fuzzer.check.check import check, confirm
-from fuzzer.reduce import graph
-from fuzzer.reduce.edit import Editor
+from fuzzer.check.check import confirm
 from fuzzer.reduce.interest import SameFailure
 from fuzzer.reduce.reducer import Progress, Reducer
 from fuzzer.targets.blame import Blame
-from fuzzer.targets.cause import Cause, features_of
 from fuzzer.targets.diagnosis import Diagnosis
 from fuzzer.targets.grid import Grid
 from fuzzer.targets.registry import create_target, open_target
 from fuzzer.targets.result import Result, Verdict
 from fuzzer.targets.target import Target
 from fuzzer.triage.failure import StopSignal, TargetConfig, never
-from fuzzer.triage.grouping import grouping_of
+from fuzzer.triage.grouping import named, sign
 
 _HANG_SECONDS = 25  # each step of reducing a hang costs as much as a hundred checks
-_SUSPECTS = 4  # how many known causes a failure is tested against
 
 
 @dataclass(frozen=True)
@@ -49,37 +45,12 @@ def diagnosis_from(
         serialize(replace(target.case_of(trial, seed), notes=(note,))),
         trial.module.instruction_count,
         replace(culprit, evidence=(*culprit.evidence, how)) if how else culprit,
-        grouping_of(culprit.component).sign(failure, culprit),
+        named(sign(failure, culprit), target.name, target.version, target),
         failure.describe(),
         failure.repeats,
         tests,
         Grid.of(failure.mismatch) if failure.mismatch else None,
     )
-
-
-def _second_bug(target: Target, failure: Result, known: Cause) -> Result | None:
-    """Cuts out each op that a known bug needs. If the case still fails, it holds a second bug."""
-    e = Editor(failure.trial)
-    for essential in sorted(known.essentials):
-        trial = graph.cut(e, [i for i in e.entry.live if essential in features_of(i)])
-        rest = check(target, trial) if trial else failure
-        if rest.verdict is failure.verdict:
-            return rest
-    return None if known.essentials else failure
-
-
-def recognize(
-    target: Target, failure: Result, culprit: Blame, known: Sequence[tuple[int, Cause]]
-) -> int | Result:
-    """The id of a known finding that explains the failure; or else the form of it to reduce."""
-    unreduced, rests = grouping_of(culprit.component).sign(failure, culprit), []
-    suspects = [(number, cause) for number, cause in known if cause.may_explain(unreduced)]
-    for number, cause in sorted(suspects, key=lambda pair: -len(pair[1].essentials))[:_SUSPECTS]:
-        if cause.is_site_enough or (rest := _second_bug(target, failure, cause)) is None:
-            return number
-        rests.append(rest)
-    # Reduced as it stands, the failure might end at the known bug.
-    return other if rests and (other := confirm(target, rests[0])).verdict.is_failure else failure
 
 
 def with_smaller_arrays(
@@ -114,4 +85,5 @@ def diagnose(
         final = confirm(target, replace(failure, trial=best, our_fault=False))
         if final.verdict is failure.verdict:
             failure, culprit = final, target.blame(final)
-    return diagnosis_from(target, failure, culprit, seed, tests + reducer.tests)
+    diagnosis = diagnosis_from(target, failure, culprit, seed, tests + reducer.tests)
+    return replace(diagnosis, source_program=target.source_program(failure))

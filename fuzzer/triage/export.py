@@ -1,7 +1,7 @@
-"""Writes a finding out: the case, the report, and a reproducer that needs nothing of ours."""
+"""Writes a finding out: the case, the report, and a tested reproducer that needs nothing of ours."""
 
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from fuzzer.case.case import from_file
@@ -11,38 +11,52 @@ from fuzzer.targets.blame import OWN_COMPILER
 from fuzzer.targets.diagnosis import Diagnosis
 from fuzzer.targets.registry import KINDS, kind_of
 from fuzzer.targets.trial import Trial
+from fuzzer.triage.releases import Release, make_runnable, try_releases
 from fuzzer.triage.report import report
 
+MISSES_THE_BUG = "The reproducer misses the bug on the release that has it. `fuzz check case.hlo` shows it."
 
-def _encoded(d: Diagnosis, reproducer: Mapping[str, str]) -> dict[str, bytes]:
-    before, after = (f"{name}.{kind_of(d.target).ir_suffix}" for name in ("before", "after"))
-    if d.culprit.component == OWN_COMPILER:
-        before, after = "before.hlo", "after.hlo"
-    shown = replace(d, culprit=replace(d.culprit, before=reproducer.get(before, d.culprit.before)))
-    texts = {
-        "case.hlo": d.case.text,
-        "report.md": report(shown),
-        before: d.culprit.before,
-        after: d.culprit.after,
-    }
-    files = {name: text.encode() for name, text in {**texts, **reproducer}.items()}
+
+@dataclass(frozen=True)
+class Handover:
+    """All that a maintainer is given."""
+
+    files: Mapping[str, bytes]
+    releases: Sequence[Release]  # the first is the one that the bug was found in
+
+    @property
+    def has_failed_its_test(self) -> bool:
+        """Whether the reproducer misses the bug on the release that is known to have it."""
+        return self.releases[0].reproducer is not None and not self.releases[0].is_told_apart
+
+
+def _encoded(d: Diagnosis, reproducer: Mapping[str, str], releases: Sequence[Release]) -> dict[str, bytes]:
+    suffix = "hlo" if d.culprit.component == OWN_COMPILER else kind_of(d.target).ir_suffix
+    before, after = f"before.{suffix}", "after.s" if d.culprit.back_end else f"after.{suffix}"
+    texts = {before: d.culprit.before, after: d.culprit.after, **reproducer}
+    shown = replace(d.culprit, before=texts[before], after=texts[after])
+    texts = {"case.hlo": d.case.text, "report.md": report(replace(d, culprit=shown), releases), **texts}
+    files = {name: text.encode() for name, text in texts.items()}
     return {name: data for name, data in {**files, "case.npz": d.case.sidecar}.items() if data}
 
 
 def stored_files(d: Diagnosis) -> dict[str, bytes]:
     """By name, the files that take no work to make."""
-    return _encoded(d, {})
+    return _encoded(d, {}, ())
 
 
-def all_files(d: Diagnosis) -> dict[str, bytes]:
+def prepare(d: Diagnosis, specs: Sequence[str] = ()) -> Handover:
+    """Makes the reproducer, and tries it on `specs` and on the installed releases."""
     if d.culprit.component == OWN_COMPILER:
-        return stored_files(d)
+        return Handover(stored_files(d), [Release(d.target, d.version, d.verdict)])
     case, kind = from_file(d.case), kind_of(d.target)
     trial = Trial(case.module, kind.settings_type.of(case.settings or {}), one_input(case))
-    return _encoded(d, kind.reproducer(d, trial))
+    reproducer = kind.reproducer(d, trial)
+    releases = try_releases(d, _encoded(d, reproducer, ()) if reproducer else {}, specs)
+    return Handover(_encoded(d, reproducer, releases), releases)
 
 
-def export(d: Diagnosis, folder: Path, force: bool = False) -> list[Path]:
+def export(d: Diagnosis, folder: Path, force: bool = False, specs: Sequence[str] = ()) -> Handover:
     """A file that another finding's export would have left counts as in the way too."""
     names = {
         "case.npz",
@@ -50,8 +64,8 @@ def export(d: Diagnosis, folder: Path, force: bool = False) -> list[Path]:
         "after.hlo",
         *(name for kind in KINDS.values() for name in kind.exported_names),
     }
-    files = {folder / name: data for name, data in all_files(d).items()}
+    handover = prepare(d, specs)
+    files = {folder / name: data for name, data in handover.files.items()}
     write_new(files, force, (folder / name for name in sorted(names)))
-    for path in (path for path, data in files.items() if data.startswith(b"#!")):
-        path.chmod(0o755)
-    return list(files)
+    make_runnable(folder, handover.files)
+    return handover

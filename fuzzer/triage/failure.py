@@ -46,6 +46,7 @@ class Failure:
     repeats: Repeats
     our_fault: bool = False
     is_screened: bool = True  # false if the hunt ended before confirming it and trying the baseline
+    repeat_of: int | None = None  # the finding that the hunt has recognized it as
 
     @staticmethod
     def of(config: TargetConfig, result: Result, seed: int | None) -> "Failure":

@@ -1,13 +1,19 @@
 """A finding as Markdown, ready to paste into a bug tracker."""
 
+import re
+from collections.abc import Iterator, Sequence
+
 from fuzzer.targets.blame import OWN_COMPILER
 from fuzzer.targets.diagnosis import Diagnosis, fenced
 from fuzzer.targets.registry import kind_of
 from fuzzer.targets.result import Verdict
 from fuzzer.targets.settings import describe
+from fuzzer.triage.catalogue import catalogue
+from fuzzer.triage.releases import BUG_IS_GONE, BUG_IS_THERE, Release
 
 _WHAT = {Verdict.WRONG: "Wrong result", Verdict.CRASH: "Crash", Verdict.TIMEOUT: "Hang"}
 _TRIED = "The whole program was checked again with this option, and then agrees with the reference."
+_REPRODUCER = {None: "not run", BUG_IS_THERE: "shows the bug", BUG_IS_GONE: "passes"}
 
 
 def resolution_text(resolution: float) -> str:
@@ -20,24 +26,62 @@ def title(d: Diagnosis) -> str:
     project = kind_of(d.target).project
     if d.culprit.component == OWN_COMPILER:
         project = f"hlofuzz's own compiler, with {project}"
-    return f"{_WHAT[d.verdict]} from {d.culprit.name} in {project} {d.version}"
+    where = f"{_WHAT[d.verdict]} from {d.culprit.name} in {project} {d.version}"
+    return ": ".join(filter(None, [where, d.cause.describe()]))
 
 
-def report(d: Diagnosis, is_users: bool = False) -> str:
+def _known(d: Diagnosis) -> str:
+    if not (bug := catalogue().get(d.cause.known)):
+        return ""
+    link = f"It was reported as {bug.upstream}." if bug.upstream else "No upstream report of it is known."
+    sentences = f"This matches the known bug `{bug.name}`:", bug.title, bug.open_in_spec, link
+    return " ".join(filter(None, sentences))
+
+
+def _around_the_pass(d: Diagnosis) -> list[str]:
+    """The target's own account, or else just the program before and after."""
+    if d.culprit.component != OWN_COMPILER and (sections := kind_of(d.target).report_sections(d)):
+        return sections
+    if not d.culprit.after:
+        return []
+    name = d.culprit.name
+    return [f"## Before {name}", fenced(d.culprit.before), f"## After {name}", fenced(d.culprit.after)]
+
+
+def _releases(d: Diagnosis, releases: Sequence[Release]) -> Iterator[str]:
+    rows = ["| release | the case | the reproducer |", "| --- | --- | --- |"]
+    for each in sorted(releases, key=lambda each: [int(part) for part in re.findall("[0-9]+", each.version)]):
+        outcome = "passes" if each.verdict.is_pass else each.verdict
+        rows.append(f"| {each.version} | {outcome} | {_REPRODUCER.get(each.reproducer, 'cannot tell')} |")
+    yield "\n".join(rows)
+    if any(each.reproducer is not None and not each.is_told_apart for each in releases):
+        yield "**The reproducer does not agree with the case on every release.**"
+    kind = kind_of(d.target)
+    if flags := kind.special_flags(kind.settings_type.of(d.settings)):
+        yield f"This case was seen to fail with flags that are not the default: `{' '.join(flags)}`."
+    else:
+        yield "Default flags suffice."
+
+
+def report(d: Diagnosis, releases: Sequence[Release] = (), is_users: bool = False) -> str:
+    """What a maintainer needs comes first, and what only hlofuzz needs comes last."""
     origin = "Found by hlofuzz in a real program" if is_users or d.source else "Found by a fuzzer (hlofuzz)"
     parts = [
         f"# {title(d)}",
         f"{origin}, then reduced. It failed in {d.repeats[0]} of {d.repeats[1]} fresh processes.",
         "**This is a planted fault, not a real bug.**" if d.target.startswith("planted:") else "",
-        f"- Target: `{d.target}`, version {d.version}\n- Settings: `{describe(d.settings)}`",
+        _known(d),
         *(("## In your code", fenced("\n".join(d.source))) if d.source else ()),
         *(("## Workaround", _TRIED, fenced(d.workaround)) if d.workaround else ()),
+        *_around_the_pass(d),
         "## What goes wrong",
         fenced(d.symptom),
+        "## Releases",
+        *_releases(d, releases or [Release(d.target, d.version, d.verdict)]),
         "## Why this pass",
         "\n".join(f"- {line}" for line in d.culprit.evidence),
-        *(() if d.culprit.component == OWN_COMPILER else kind_of(d.target).report_sections(d)),
-        "## The HLO program, with its inputs",
+        "## The case, for `fuzz check`",
         fenced(d.case.text),
+        f"- Target: `{d.target}`, version {d.version}\n- Settings: `{describe(d.settings)}`",
     ]
     return "\n\n".join(filter(None, parts)) + "\n"

@@ -3,20 +3,21 @@
 import io
 import zipfile
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 from compiler.errors import UserError
 from fuzzer.case.case import Case, from_file
 from fuzzer.check.check import stored_trial
 from fuzzer.check.sweep import check_each
-from fuzzer.targets.registry import create_target, installed_specs, kind_of, open_target
+from fuzzer.targets.registry import open_target
 from fuzzer.targets.result import Verdict
 from fuzzer.targets.settings import describe
 from fuzzer.targets.target import Target
 from fuzzer.triage import export, recording
 from fuzzer.triage.failure import StopSignal, never
-from fuzzer.triage.retest import FindingTask, Retested, retest_on
+from fuzzer.triage.releases import Release
+from fuzzer.triage.retest import FindingTask
 
 _ARTIFACT_BYTES = 8 << 20
 
@@ -33,7 +34,7 @@ class Study:
 class Studied:
     study: Study
     files: Mapping[str, bytes]
-    versions: Sequence[Retested]
+    versions: Sequence[Release]
 
 
 def zipped(files: Mapping[str, bytes]) -> bytes:
@@ -66,21 +67,19 @@ def study(task: FindingTask, _: StopSignal = never) -> Studied:
     from fuzzer.triage import traces  # protobuf is slow to import
 
     target, d = open_target(task.spec), task.diagnosis
-    case, files, versions = from_file(d.case), dict[str, bytes](), []
+    case, files, versions = from_file(d.case), dict[str, bytes](), list[Release]()
     problems: list[str] = []
     passes, change, settings = [], "", []
     with _optional("reproducer", problems):
-        files |= export.all_files(d)
+        handover = export.prepare(d, [task.spec])
+        files, versions = dict(handover.files), list(handover.releases[1:])
+        problems += [export.MISSES_THE_BUG] * handover.has_failed_its_test
     with _optional("replay", problems):
         recorded = recording.record(target, stored_trial(target, case))
         passes, change = recorded.states(), recorded.replayed.describe() if recorded.replayed.change else ""
         files["traces.zip"] = zipped(traces.trace_files(recorded.stages, recorded.inputs.row(0)))
     with _optional("sweep of settings", problems):
         settings = list(_sweep(target, case))
-    for spec in installed_specs() if d.verdict is not Verdict.TIMEOUT else ():
-        if spec != target.name and kind_of(spec) is type(target):
-            with _optional(f"verdict on {spec}", problems), closing(create_target(spec)) as other:
-                versions.append(retest_on(other, d))
     problems += [
         f"No {name}: it is too large to keep" for name in files if len(files[name]) > _ARTIFACT_BYTES
     ]

@@ -1,35 +1,39 @@
-"""When two failures in XLA have the same cause."""
-
-from dataclasses import replace
+"""What tells one bug in XLA from another."""
 
 from compiler.hlo.ops import OPS, Family
+from fuzzer.targets import features
 from fuzzer.targets.blame import Blame
-from fuzzer.targets.cause import Cause, Grouping
+from fuzzer.targets.cause import Grouping
+from fuzzer.targets.features import Features
 from fuzzer.targets.result import Result, Verdict
+from fuzzer.targets.xla.dumps import PARTITIONER
 
-_ELEMENTWISE = frozenset(name for name, op in OPS.items() if op.family is Family.ELEMENTWISE)
+_EMITTER, _WIDENING = "emitter", "float-normalization"
+_BIT_COUNTS = frozenset(("popcnt", "count-leading-zeros"))  # these alone see how wide a type really is
 
 
 class XlaGrouping(Grouping):
     def place(self, result: Result, culprit: Blame) -> str:
-        # Where XLA crashed is known from the crash. Several passes may share that code.
-        is_located = result.verdict is Verdict.CRASH and not result.is_miscompile and " " in result.detail
-        if is_located or culprit.name.startswith("after-"):
-            return ""
-        # The emitters share much code, and a switch between them often cures a case by luck.
-        return "emitter" if culprit.name == "fusion-emitter" else culprit.name
+        # The emitters share much code, and a switch between them or in LLVM often cures a case by luck.
+        # Whether damage to the heap is fatal also turns on which buffers are given back.
+        is_luck = culprit.name == "donation" and result.verdict is Verdict.CRASH
+        if is_luck or culprit.name in ("fusion-emitter", "llvm"):
+            return _EMITTER
+        return _WIDENING if culprit.name.startswith(_WIDENING) else culprit.name  # it runs once for each type
 
-    def sign(self, result: Result, culprit: Blame) -> Cause:
-        """XLA has code of its own for complex numbers, for each small float, and for sub-byte integers."""
-        shapes = (leaf for i in result.trial.module.all_instructions() for leaf in i.shape.leaves())
-        unusual = frozenset(
-            "complex" if t.is_complex else t.name if t.is_float else "sub-byte"
-            for t in {shape.type for shape in shapes if shape.is_array}
-            if t.is_complex or (t.is_float and t.bits <= 8) or (t.is_integer and t.bits < 8)
-        )
-        return replace(super().sign(result, culprit), types=unusual)
-
-    def distinctive_ops(self, cause: Cause) -> frozenset[str]:
-        """Every elementwise op unpacks and packs sub-byte elements by the same code."""
-        alike = _ELEMENTWISE if "sub-byte" in cause.types else frozenset()
-        return frozenset("elementwise" if name in alike else name for name in super().distinctive_ops(cause))
+    def essentials(self, result: Result, place: str) -> Features:
+        ops = super().essentials(result, place)
+        if "while" in ops and "while" in place:  # its body only lets the number of iterations show
+            return frozenset(["while"])
+        if place == PARTITIONER:  # each op has its own handler, and the ops around it only carry shardings
+            handled = frozenset(op for op in ops if not features.is_elementwise(op))
+            moves = {op for op in handled if OPS[op].family is Family.MOVEMENT and op != "pad"}
+            return handled - moves or handled or ops
+        if place not in (_EMITTER, _WIDENING):
+            return ops
+        types = features.types_in(result.trial.module)
+        if types - {features.COMPLEX, features.SUB_BYTE}:  # every op converts a small float by the same code
+            return frozenset()
+        if features.SUB_BYTE in types:  # and every elementwise op unpacks and packs these by the same code
+            return frozenset(op for op in ops if op in _BIT_COUNTS or not features.is_elementwise(op))
+        return ops

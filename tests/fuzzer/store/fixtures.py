@@ -59,11 +59,11 @@ def examined():
     return examine(Upload(PLANTED, CaseFile(EXAMPLE.read_text(), None)))
 
 
-def reduced(name=None, **changes):
+def reduced(name=None, known="", **changes):
     """The example's reduction. With a name, as if a pass of that name were at fault."""
     d = examined().triage.diagnosis
     if name:
-        cause = replace(d.cause, site=f"wrong-result llvm {name}")
+        cause = replace(d.cause, place=name, known=known)
         d = replace(d, culprit=replace(d.culprit, name=name), cause=cause)
     return TriageDone(examined().triage.stats, replace(d, **changes))
 

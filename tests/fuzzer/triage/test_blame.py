@@ -9,7 +9,6 @@ from fuzzer.case.inputs import Inputs
 from fuzzer.check.check import confirm
 from fuzzer.generate.inputs import choose_inputs
 from fuzzer.targets import replay
-from fuzzer.targets.cause import Cause, crash_kind, features_of
 from fuzzer.targets.llvm import operations
 from fuzzer.targets.llvm.bisection import pass_name
 from fuzzer.targets.registry import open_target
@@ -20,7 +19,6 @@ from fuzzer.targets.xla.dumps import dumped_stages
 from fuzzer.targets.xla.freedoms import XLA
 from fuzzer.triage import traces
 from fuzzer.triage.catalogue import case_path
-from fuzzer.triage.grouping import closest
 from tests.support import checked, fuzz, hlo, needs_xla, reducer
 
 SUBTRACT = hlo(
@@ -82,56 +80,6 @@ def test_the_back_ends_fault_is_traced_to_its_operation():
     builds = [replace(build, ir=operations.by_lanes(culprit.before, opcode)) for opcode in opcodes]
     outcomes = [clean.runner.run_harnesses([each], options)[0] for each in (build, *builds)]
     assert len({outcome.results[0].tobytes() for outcome in outcomes}) == 1
-
-
-def cause(essentials, effect="", site="wrong-result llvm slp-vectorizer", types=""):
-    """The last of the essentials is the root."""
-    last = ["", *essentials.split()][-1]
-    return Cause(
-        site, frozenset(essentials.split()), frozenset(effect.split()), frozenset(types.split()), last
-    )
-
-
-def test_grouping():
-    xla = "wrong-result xla algsimp"
-    known = [
-        (1, cause("widen", "-sext +zext")),
-        (2, cause("shift", "-ashr +lshr")),
-        (3, cause("and multiply iota gather")),
-        (4, cause("widen maximum narrow", "-sext -trunc")),
-        (5, cause("reduce-window", site=xla)),
-    ]
-    assert closest(cause("dot", "-sext +zext"), known) == 1
-    assert closest(cause("sort", "-sext +zext -fadd -fmul"), known) == 1
-    assert closest(cause("widen shift", "-ashr +lshr"), known) == 2
-    assert closest(cause("remainder shift multiply iota gather"), known) == 3
-    assert closest(cause("widen minimum narrow", "-zext -trunc"), known) == 4
-    assert closest(cause("widen abs narrow", "-sext -trunc"), known) is None
-    assert closest(cause("widen", "-sext +zext", "wrong-result llvm instcombine"), known) is None
-    assert closest(cause("widen reduce-window", site=xla), known) == 5
-    assert closest(cause("pad reduce-window", site=xla), known) is None
-    assert closest(cause("reduce-window", site=xla, types="complex"), known) is None
-    relayed, packed = "crash xla  simplifier.cc:620 computation.cc:2069", "wrong-result xla emitter"
-    known = [(6, cause("abs iota", site=relayed)), (7, cause("compare", site=packed, types="sub-byte"))]
-    assert closest(cause("iota abs", site=relayed), known) == 6
-    assert closest(cause("reduce-window", site=relayed), known) is None
-    assert closest(cause("maximum", site=packed, types="sub-byte"), known) == 7
-    assert closest(cause("sort", site=packed, types="sub-byte"), known) is None
-    assert known[1][1].may_explain(cause("compare sort", site=packed, types="sub-byte complex"))
-    assert not known[1][1].may_explain(cause("compare sort", site=packed, types="complex"))
-    thrown = ", after throwing std::bad_optional_access"
-    assert crash_kind(f"SIGABRT in f < g{thrown}") == crash_kind(f"SIGABRT in f < h{thrown}")
-    assert crash_kind("SIGABRT in f < g") != crash_kind("SIGABRT in f < h")
-    assert crash_kind("LLVM ERROR: Cannot select: 0x5581: v4i32 = x") == crash_kind(
-        "LLVM ERROR: Cannot select: t7: v8i8 = x"
-    )
-
-
-def test_a_top_k_and_a_plain_sort_need_the_same():
-    before = "f { a = u2[] parameter(0) b = u2[] parameter(1) c = u2[] parameter(2) d = u2[] parameter(3) e = pred[] compare(a, b), direction=LT }"
-    ops = ("(u2[4], u2[4]) sort(x, x), dimensions={0}, to_apply=f", "(u2[2], s32[2]) topk(x), k=2")
-    roots = [hlo(f"x = u2[4] parameter(0); y = {op}", before).entry.root for op in ops]
-    assert [features_of(root) for root in roots] == [{"sort"}] * 2
 
 
 @pytest.mark.parametrize("name", TYPES)

@@ -1,0 +1,87 @@
+"""Which releases of a compiler have a bug, and whether its reproducer tells them apart."""
+
+import os
+import signal
+import subprocess
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from compiler.errors import UserError
+from fuzzer.targets.diagnosis import Diagnosis
+from fuzzer.targets.registry import create_target, installed_specs, kind_of
+from fuzzer.targets.result import Verdict
+from fuzzer.targets.target import Target
+from fuzzer.triage.retest import retest_on
+
+_SECONDS = 300  # by the clock, for one run of a reproducer
+BUG_IS_THERE, BUG_IS_GONE, CANNOT_TELL = 1, 0, 125  # a reproducer's exit statuses
+
+
+@dataclass(frozen=True)
+class Release:
+    """What one release does with a case."""
+
+    target: str
+    version: str
+    verdict: Verdict
+    reproducer: int | None = None  # its exit status, if it was run
+
+    @property
+    def is_told_apart(self) -> bool:
+        """Whether the reproducer was run, and agrees with the verdict."""
+        return self.reproducer == (BUG_IS_THERE if self.verdict.is_failure else BUG_IS_GONE)
+
+
+def make_runnable(folder: Path, files: Mapping[str, bytes]) -> None:
+    for name in (name for name, data in files.items() if data.startswith(b"#!")):
+        (folder / name).chmod(0o755)
+
+
+def _run_reproducer(command: Sequence[str], files: Mapping[str, bytes]) -> int:
+    """In a folder of its own, and without our packages on the path, as a maintainer would."""
+    environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+    quiet = subprocess.DEVNULL
+    with tempfile.TemporaryDirectory(prefix="hlofuzz-") as folder:
+        for name, data in files.items():
+            Path(folder, name).write_bytes(data)
+        make_runnable(Path(folder), files)
+        with subprocess.Popen(
+            command, cwd=folder, env=environment, stdin=quiet, stdout=quiet, stderr=quiet, process_group=0
+        ) as process:
+            try:
+                return process.wait(_SECONDS)
+            except subprocess.TimeoutExpired:
+                return CANNOT_TELL
+            finally:
+                with suppress(ProcessLookupError):
+                    os.killpg(process.pid, signal.SIGKILL)
+
+
+def _targets(d: Diagnosis, specs: Sequence[str]) -> Iterator[Target]:
+    """One for each version. Any that is missing or broken here is passed over."""
+    versions = set()
+    for spec in dict.fromkeys([*specs, *installed_specs()]):
+        if kind_of(spec) is kind_of(d.target):
+            with suppress(UserError), closing(create_target(spec)) as target:
+                if target.version not in versions:
+                    versions.add(target.version)
+                    yield target
+
+
+def try_releases(d: Diagnosis, files: Mapping[str, bytes], specs: Sequence[str] = ()) -> list[Release]:
+    """Runs the case and its reproducer on `specs`, and on the installed releases of the same compiler."""
+    found = {d.version: Release(d.target, d.version, d.verdict)}
+    # Making sure of a hang takes ten times the limit, on each release.
+    for target in _targets(d, specs) if d.verdict is not Verdict.TIMEOUT else ():
+        try:
+            verdict = d.verdict if target.version == d.version else retest_on(target, d).verdict
+        except UserError:
+            verdict = Verdict.UNSUPPORTED
+        has_answer = verdict.is_failure or verdict.is_pass
+        command = target.reproducer_command() if has_answer and files else []
+        status = _run_reproducer(command, files) if command else None
+        found[target.version] = Release(target.name, target.version, verdict, status)
+    return list(found.values())
