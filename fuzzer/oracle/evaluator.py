@@ -1,17 +1,19 @@
 """The interpreter, carrying with each value how far a right result may lie from it."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
+from compiler.errors import UserError
 from compiler.hlo import builder as b
 from compiler.hlo import limits
 from compiler.hlo.ir import Computation, Instruction, Module
 from compiler.hlo.ops import OPS, Family
 from compiler.hlo.shape import Shape
+from compiler.hlo.spmd.devices import device_count
 from compiler.hlo.types import S64, Array, ElementType, type_of
 from compiler.interpreter import Interpreter, reductions
 from compiler.interpreter.context import Value
@@ -61,10 +63,17 @@ class Oracle(Interpreter):
         # Inputs on which the compiled program may loop for ever or do something undefined.
         self.unsafe = np.zeros(batch, bool)
         self.arguments: set[Instruction] = set()  # the parameters of the entry computation
+        self.parts = 1  # into how many a dot's sum may be split
         self._reorderable: dict[Computation, bool] = {}
         self._padded = False  # whether the rows being reduced may hold padding
 
+    def note_devices(self, module: Module) -> None:
+        if self.freedoms.split_products:
+            with suppress(UserError):  # the target says what is wrong with a sharding
+                self.parts = device_count(module)
+
     def run(self, module: Module, arguments: Sequence[Array], batch: int) -> list[Array]:
+        self.note_devices(module)
         self.arguments.update(module.entry.parameters)
         return super().run(module, arguments, batch)
 

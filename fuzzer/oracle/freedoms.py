@@ -30,6 +30,7 @@ class Freedoms:
     flush: bool = False  # subnormals may become zero, in the types that have f32's range or more
     flush_halves: bool = False  # with `flush`, so may those of f16
     excess_precision: bool = False  # floats narrower than f32 may skip their rounding
+    split_products: bool = False  # each device may round its part of a dot to the result's type
     open_rules: tuple[OpenRule, ...] = ()  # what the target does not fix as the reference fixes it
     library_ulps: float = 8  # in f32 and f64, counting the reference's own error
     narrow_ulps: float = 1  # in narrower floats

@@ -176,8 +176,20 @@ def _convolution(oracle: Oracle, i: Instruction, lhs: Array, rhs: Array) -> Arra
     return assemble((len(lhs), *i.dims), parts)[0]
 
 
+def _in_parts(oracle: Oracle, i: Instruction, total: Array) -> Array:
+    """Each part is rounded to the narrow type, and so is each sum of parts."""
+    f, chain = oracle.freedoms, chain_of(total)
+    p = precision(i.type, f.flush)
+    rounded = chain.abs_sum * np.expm1(oracle.parts * p.ulp / 2) + oracle.parts * p.tiny
+    rounded = np.where(chain.abs_sum < p.largest, rounded, UNDETERMINED)
+    is_sure = (is_exact(p, chain) | ~np.isfinite(wide(total))) & (errors(total) == 0)
+    return finalize(f, value_of(total), np.where(is_sure, 0.0, errors(total) + rounded), chain)
+
+
 @rule("dot", "convolution")
 def _product(oracle: Oracle, i: Instruction, *operands: Array) -> Array:
     lhs, rhs = (oracle.convert(x, accumulator_type(i)) for x in operands)
     result = (_as_matrices if i.opcode == "dot" else _convolution)(oracle, i, lhs, rhs)
+    if oracle.parts > 1 and i.type.is_narrow_float:
+        result = _in_parts(oracle, i, result)
     return oracle.require_finite(oracle.convert(result, i.type))
