@@ -83,6 +83,14 @@ def _dynamic_problem(i: Instruction) -> str | None:
     return differing[0] if differing else None
 
 
+def require_sizes_passed_on(module: Module) -> None:
+    """Names each op that is given a dynamic dimension, and has no meaning for it."""
+    if not any(computation.is_dynamic for computation in module.computations):
+        return
+    if problems := dict.fromkeys(filter(None, map(_dynamic_problem, module.all_instructions()))):
+        raise UnsupportedError(f"unsupported op: {', '.join(problems)}")
+
+
 def without_meaning(i: Instruction) -> str | None:
     """What to call `i` in a message, if the interpreter has no rule for it."""
     if i.opcode == UNKNOWN:
@@ -103,15 +111,13 @@ def require_runnable(module: Module, provided: Callable[[Instruction], bool] = l
     lacking: dict[str, None] = {}
     inlined: dict[Computation, int] = {}
     total = 0
-    is_dynamic = any(computation.is_dynamic for computation in module.computations)
     for computation in module.computations:
         inlined[computation] = len(computation.instructions)
         for i in computation.instructions:
             family = OPS[i.opcode].family
             inlined[computation] += sum(inlined[callee] for callee in i.called())
             may_lack = family in _MAY_LACK_MEANING and not provided(i) and not spans_devices(i)
-            problem = without_meaning(i) if may_lack else None
-            if problem := problem or (_dynamic_problem(i) if is_dynamic else None):
+            if may_lack and (problem := without_meaning(i)):
                 lacking[problem] = None
             elif i.opcode == "constant" and i.attrs["literal"] is None:
                 raise UnsupportedError(
@@ -122,6 +128,7 @@ def require_runnable(module: Module, provided: Callable[[Instruction], bool] = l
                 total += sum(_checked_bytes(i, leaf) for leaf in i.shape.leaves())
     if lacking:
         raise UnsupportedError(f"unsupported op: {', '.join(lacking)}")
+    require_sizes_passed_on(module)
     if not all(shape.is_array for shape in module.argument_shapes + module.result_shapes):
         raise UnsupportedError("unsupported type: arguments and results must be arrays or tuples")
     if any(shape.dynamic for shape in module.argument_shapes):

@@ -15,7 +15,7 @@ from compiler.hlo.ops.calls import is_known_call
 from compiler.hlo.shape import Shape, flatten
 from compiler.hlo.spmd.unrolling import on_one_device
 from compiler.hlo.types import Array
-from compiler.hlo.verifier import require_runnable, without_meaning
+from compiler.hlo.verifier import require_runnable, require_sizes_passed_on, without_meaning
 from compiler.interpreter import control, dynamic, elementwise, library, linalg, movement, reductions, sorting
 from compiler.interpreter.context import Value
 
@@ -54,6 +54,7 @@ class Interpreter:
 
     def run(self, module: Module, arguments: Sequence[Array], batch: int) -> list[Array]:
         """From the leaves of the arguments to the leaves of the result, all batched."""
+        require_sizes_passed_on(module)
         module, leaves = on_one_device(module), iter(arguments)
         nested = [parameter.shape.nest(leaves) for parameter in module.entry.parameters]
         with np.errstate(all="ignore"):

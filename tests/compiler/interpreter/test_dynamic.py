@@ -9,6 +9,7 @@ from compiler.hlo.verifier import require_runnable
 from compiler.interpreter import interpret
 from compiler.passes.pipeline import optimize
 from fuzzer.case.inputs import Inputs
+from fuzzer.generate.inputs import choose_inputs
 from fuzzer.oracle.allowed import errors, value_of
 from fuzzer.oracle.freedoms import STRICT
 from fuzzer.oracle.judge import expect
@@ -89,3 +90,9 @@ def test_a_rewrite_that_removes_a_dynamic_size_makes_its_users_static():
     assert "<=" not in print_module(static)
     with pytest.raises(UnsupportedError, match="for LLVM: set-dimension-size"):
         optimize(module)
+
+
+def test_the_oracle_refuses_a_program_that_drops_a_dynamic_size():
+    module = hlo(LIVE + "y = s32[8] reshape(d)")
+    with pytest.raises(UnsupportedError, match="reshape along a dynamic dimension"):
+        expect(module, choose_inputs(module, most=1), STRICT)
