@@ -217,7 +217,7 @@ def _gradient(function: Callable[..., Any], arrays: tuple[Any, ...]) -> Callable
 
     try:
         jax.eval_shape(gradient := jax.grad(loss, floats), *arrays)
-    except (StopIteration, NotImplementedError, TypeError, ValueError):  # JAX defines none
+    except (StopIteration, NotImplementedError, KeyError, TypeError, ValueError):  # JAX defines none
         return None
     return gradient if floats else None
 
