@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 
-from compiler.errors import UnsupportedError
-from fuzzer.oracle.judge import expect
+from compiler.errors import InvalidHloError, UnsupportedError
+from fuzzer.oracle.judge import Expectation, expect
 from fuzzer.targets.blame import Blame
 from fuzzer.targets.iree import errors
 from fuzzer.targets.iree.freedoms import IREE
@@ -14,10 +15,18 @@ from fuzzer.targets.iree.runner import ENTRY, IreeRunner, compile_seconds
 from fuzzer.targets.iree.settings import LLVM_CPU, VMVX, IreeSettings
 from fuzzer.targets.result import CERTAIN, Result, Verdict, judge
 from fuzzer.targets.sandbox.server import FRAMES
+from fuzzer.targets.trial import Trial
 
 COMPONENT = "iree"
 IMPORT, CONST_EVAL, CODEGEN, LLVM = "import", "iree-consteval-jit-globals", "codegen", "llvm"
 _LLVM_PASS = re.compile(r"(?m)^BISECT: running pass \((\d+)\) (.+?) on ")
+# By the start of a pass's name, a phase by whose end it has run.
+_PHASES = {
+    "iree-stablehlo": "input",
+    "iree-global-opt": "flow",
+    "iree-dispatch": "flow",
+    "iree-stream": "stream",
+}
 
 
 def _stopped_in(runner: IreeRunner, failure: Result[IreeSettings]) -> Blame:
@@ -110,6 +119,19 @@ def _after_dispatch_creation(runner: IreeRunner, failure: Result[IreeSettings], 
         )
         return Blame(COMPONENT, f"{LLVM}-{name.replace(' ', '-')}", tuple(found))
     return Blame(COMPONENT, CODEGEN, tuple(found))
+
+
+def clears(runner: IreeRunner, trial: Trial[IreeSettings], expectation: Expectation, culprit: Blame) -> bool:
+    """Stops the compile soon after the culprit, which saves most of its cost if that is an early pass."""
+    with suppress(UnsupportedError, InvalidHloError):
+        if culprit.name == IMPORT and expectation.inputs.count:
+            replay = Replay(runner, trial, expectation)
+            return not replay.read(replay.dumps_through("input")[-1]).is_wrong
+        phase = next((phase for start, phase in _PHASES.items() if culprit.name.startswith(start)), "")
+        if phase and not culprit.after:  # the pass did not finish
+            text, seconds = runner.source(trial.module), compile_seconds(trial.module)
+            return runner.compile(text, trial.settings.flags(), seconds, last_phase=phase).value is not None
+    return False
 
 
 def blame(runner: IreeRunner, failure: Result[IreeSettings]) -> Blame:

@@ -4,6 +4,8 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from compiler.errors import UnsupportedError
 from fuzzer.oracle.judge import Expectation
 from fuzzer.targets.iree.mlir.interpreter import interpret
@@ -56,12 +58,15 @@ class Replay:
             raise UnsupportedError("IREE cannot read the IR back")
         module, inputs = self._trial.module, self._expectation.inputs
         try:
-            results = interpret(read_module(generic), ENTRY, inputs.row(0), module.result_shapes)
+            parsed = read_module(generic)
+            rows = [
+                interpret(parsed, ENTRY, inputs.row(k), module.result_shapes) for k in range(inputs.count)
+            ]
         except OutOfBoundsError as error:
             return Reading(True, f"has undefined behaviour: {error}")
         except (LookupError, TypeError, ValueError) as error:  # another release may spell an op otherwise
             raise UnsupportedError(f"the IR has a form that is not known here: {error!r}") from None
-        is_wrong = bool(self._expectation.wrong_rows([x[None] for x in results]).any())
+        is_wrong = bool(self._expectation.wrong_rows(list(map(np.stack, zip(*rows, strict=True)))).any())
         return Reading(is_wrong, "gives a wrong result" if is_wrong else "")
 
     def first_wrong(self, dumps: Sequence[Dump]) -> tuple[Dump, Dump, int]:

@@ -139,6 +139,9 @@ class IreeTarget(Target[IreeSettings]):
     def blame(self, failure: Result[IreeSettings]) -> Blame:
         return blame.blame(self.runner, failure)
 
+    def clears(self, trial: Trial[IreeSettings], expectation: Expectation, culprit: Blame) -> bool:
+        return blame.clears(self.runner, trial, expectation, culprit)
+
     def workarounds(self, settings: IreeSettings, culprit: Blame) -> Iterator[IreeSettings]:
         if culprit.name != blame.IMPORT:  # no option changes the import
             yield from settings.simpler()

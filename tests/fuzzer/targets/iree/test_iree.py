@@ -88,6 +88,13 @@ def test_a_wrong_conversion_to_hlo_is_not_charged_to_iree(iree, monkeypatch):
     assert confirm(iree, failure, repeats=1).verdict is Verdict.INCONCLUSIVE
 
 
+@pytest.mark.parametrize("failing", [WRONG, CRASHING], ids=["wrong", "crash"])
+def test_part_of_a_compile_clears_only_what_an_early_culprit_spares(buggy_iree, failing):
+    culprit = buggy_iree.blame(check(buggy_iree, failing))
+    cleared = [buggy_iree.clears(t, expect(t.module, t.inputs, IREE), culprit) for t in (HEALTHY, failing)]
+    assert cleared == [True, False]
+
+
 def exported(target, result, folder):
     d = diagnosis_from(target, result, Blame("iree", "any"))
     for name, text in target.reproducer(d, result.trial).items():
