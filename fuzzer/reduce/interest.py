@@ -63,6 +63,8 @@ class SameFailure(Interestingness):
             expectation = expectation_for(target, trial, self._original, self._steps)
         except UnsupportedError:
             return None
+        if self._culprit and target.clears(trial, expectation, self._culprit):
+            return None
         for _ in range(self._tries):
             result = check(target, trial, expectation, patience=self._patience)
             if self._alike(result):

@@ -147,6 +147,10 @@ class Target(ABC, Generic[S]):
     def blame(self, failure: Result[S]) -> Blame:
         return Blame(self.component, "unknown", ("This target cannot name its passes.",))
 
+    def clears(self, trial: Trial[S], expectation: Expectation, culprit: Blame) -> bool:
+        """Whether a test far cheaper than `run` shows that the culprit does no harm here. For the reducer."""
+        return False
+
     def workarounds(self, settings: S, culprit: Blame) -> Iterator[S]:
         """Settings that a user could choose, and that may avoid the culprit. The likeliest come first."""
         return iter(())
