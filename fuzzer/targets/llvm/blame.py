@@ -17,6 +17,7 @@ from fuzzer.targets.llvm.settings import LlvmSettings
 from fuzzer.targets.result import Result, Verdict, judge
 from fuzzer.targets.trial import Trial
 
+_COMPILING = ("optimize", "codegen")  # phases
 _GUARD_PATTERN = (
     f"A wrong element is made of the byte {POISON:#x}, with which hlofuzz fills the space around each buffer "
     "and each result before the call. So the code read out of bounds, or never wrote that element."
@@ -37,6 +38,11 @@ def attribute(runner: LlvmRunner, failure: Result[LlvmSettings], expectation: Ex
         return failure
     trial = failure.trial
     checked = judge(trial, expectation, runner.run_checked(trial))
+    if checked.verdict.is_failure and not checked.our_fault and checked.phase in _COMPILING:
+        # The bundled LLVM itself failed on valid IR. That says nothing against ours, but confirms nothing.
+        if failure.phase in _COMPILING:
+            return failure
+        return failure.inconclusive(f"LLVM cannot compile the checked build: {checked.detail}")
     cannot_tell = checked.verdict is Verdict.INCONCLUSIVE and failure.verdict is Verdict.WRONG
     if cannot_tell or checked.verdict is Verdict.TIMEOUT:
         detail = f"the checked build cannot confirm it: {checked.detail}"

@@ -13,11 +13,12 @@ from fuzzer.check.sweep import check_case
 from fuzzer.generate.inputs import choose_inputs
 from fuzzer.generate.program import generate
 from fuzzer.generate.strategies import EVERYTHING
+from fuzzer.oracle.judge import expect
 from fuzzer.targets.llvm import flags as llvm_flags
 from fuzzer.targets.llvm import runner
 from fuzzer.targets.registry import create_target, open_target
 from fuzzer.targets.result import Verdict, judge
-from fuzzer.targets.trial import Ending, Trial
+from fuzzer.targets.trial import Ending, Outcome, Trial
 from tests.support import checked, hlo, needs_llvm19, needs_qemu, needs_x86, reducer
 
 POPCOUNT = hlo("x = s32[8] parameter(0); y = s32[8] popcnt(x)")
@@ -192,3 +193,14 @@ def test_blame_does_not_clear_the_hlo_passes_unless_it_judged_them():
             is_cleared,
             not is_cleared,
         )
+
+
+def test_llvm_dying_on_the_checked_build_is_not_our_fault(monkeypatch):
+    target = open_target("planted:abort")
+    died = Outcome(Ending.CRASHED, detail="Assertion failed.", phase="codegen")
+    monkeypatch.setattr(target.runner, "run_checked", lambda _: died)
+    crash = confirm(target, checked("planted:abort", POPCOUNT, choose_inputs(POPCOUNT)), repeats=1)
+    assert crash.verdict is Verdict.CRASH and not crash.our_fault
+    expectation = expect(POPCOUNT, crash.trial.inputs, target.freedoms(crash.trial.settings))
+    wrong = target.attribute(replace(crash, verdict=Verdict.WRONG, phase=""), expectation)
+    assert wrong.verdict is Verdict.INCONCLUSIVE and not wrong.our_fault
