@@ -13,7 +13,8 @@ from fuzzer.check.check import check, recheck, stored_trial
 from fuzzer.check.sweep import check_case
 from fuzzer.targets.registry import KINDS, open_target
 from fuzzer.targets.result import Verdict
-from fuzzer.triage.catalogue import FOLDER, catalogue
+from fuzzer.triage.catalogue import FOLDER, catalogue, signatures
+from fuzzer.triage.grouping import sign
 from tests.support import NEWEST_JAX_PYTHON, ROOT, needs_xla
 
 HAS_AVX2_AT_MOST = (
@@ -76,7 +77,8 @@ def test_it_fails_in_its_pass(bug):
     assert result.verdict is bug.verdict or (result.is_miscompile and target.version != case.version)
     # Which of XLA's switches cures an emitter's bug can depend on the host's CPU.
     if target.version == case.version and not bug.pass_name.endswith("emitter"):
-        assert target.blame(result).culprit == (bug.component, bug.pass_name)
+        assert (culprit := target.blame(result)).culprit == (bug.component, bug.pass_name)
+        assert bug.name not in signatures() or sign(result, culprit).site == signatures()[bug.name].site
 
 
 @each_bug

@@ -39,7 +39,7 @@ def crash_site(detail: str) -> str:
         if not message.startswith(("Check failed", "RET_CHECK")):  # prose, which ends in its particulars
             message = " ".join(message.split()[:4])
         return f"{check[1]}] {re.sub(r'[0-9]+', '', message)}"[:240].rstrip()
-    kind = crash_kind(detail)
+    kind = crash_kind(re.sub(r"(?<=executed at )\S*/", "", detail))
     named = re.sub(r"\S+\+0x[0-9a-f]+ < | < \S+\+0x[0-9a-f]+", "", kind)
     return kind if "+0x" in named else named
 
@@ -56,8 +56,10 @@ class Cause:
     # The rest describes the reduced case, and does not tell causes apart.
     essentials: Features = frozenset()  # the ops that the bug needs
     types: Features = frozenset()  # and the unusual element types
-    traits: Features = frozenset()
+    traits: Features = frozenset()  # rare uses of those ops, such as negative padding
+    switches: Features = frozenset()  # the compiler's modes without which the case passes
     incidentals: Features = frozenset()  # the case's other ops
+    has_floats: bool = False
     is_site_enough: bool = False  # there is no trigger to look for, so an unreduced failure can be signed
     known: str = ""  # the bug's name in the catalogue
 
@@ -76,17 +78,20 @@ class Cause:
 
     @property
     def all_features(self) -> Features:
-        return self.essentials | self.types | self.traits | self.incidentals
+        return self.essentials | self.types | self.traits | self.switches | self.incidentals
 
     def distance(self, other: "Cause") -> int:
         """In how many features their cases differ."""
-        return len(self.all_features ^ other.all_features)
+        return len(self.all_features ^ other.all_features) + (self.has_floats != other.has_floats)
 
     def describe(self) -> str:
         """A phrase for a title."""
-        needs = ", ".join(sorted(self.trigger - self.types or self.essentials or self.incidentals))
+        needs = ", ".join(
+            sorted(self.trigger - self.types - self.traits or self.essentials or self.incidentals)
+        )
         types = self.types and f"on {' and '.join(sorted(self.types))} types"
-        traits = self.traits and f"with {' and '.join(sorted(self.traits))}"
+        extras = sorted(self.traits | self.switches)
+        traits = extras and f"with {' and '.join(extras)}"
         crash = self.crash.partition(" < ")[0]
         crash = f"{crash[:100]}..." if len(crash) > 100 else crash
         return "; ".join(filter(None, [crash, " ".join(part for part in (needs, types, traits) if part)]))
@@ -117,6 +122,12 @@ class Grouping:
         """Those of a reduced case's ops that the bug needs, without those that only let it show."""
         return features.data_features(result.trial.module) - features.WIDTH_CHANGES
 
+    def traits(self, result: Result) -> Features:
+        return features.traits_in(result.trial.module)
+
+    def switches(self, result: Result) -> Features:
+        return frozenset()
+
     def trigger(self, result: Result, culprit: Blame, essentials: Features, types: Features) -> Features:
         if all(map(features.is_elementwise, essentials)):
             return essentials | types
@@ -138,7 +149,9 @@ class Grouping:
             frozenset() if is_site_enough else self.trigger(result, culprit, essentials, types),
             essentials,
             types,
-            features.traits_in(module),
+            self.traits(result),
+            self.switches(result),
             features.features_within(module.entry) - essentials,
+            features.has_floats(module),
             is_site_enough,
         )

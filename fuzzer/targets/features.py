@@ -82,6 +82,10 @@ def types_in(module: Module) -> Features:
     return frozenset().union(*map(types_of, module.all_instructions()))
 
 
+def has_floats(module: Module) -> bool:
+    return any(i.shape.is_array and i.type.is_inexact for i in module.all_instructions())
+
+
 def _traits(i: Instruction) -> Iterator[str]:
     for axis in (*i.attrs.get("window", ()), *i.attrs.get("padding", ())):
         if min(axis.low, axis.high) < 0:
@@ -89,7 +93,9 @@ def _traits(i: Instruction) -> Iterator[str]:
         if isinstance(axis, Padding) and axis.interior:
             yield "interior padding"
         if isinstance(axis, Window):
-            yield from ["base dilation"] * (axis.base_dilation > 1) + ["window reversal"] * axis.reversed
+            yield from ["base dilation"] * (axis.base_dilation > 1)
+            yield from ["window dilation"] * (axis.dilation > 1 and axis.size > 1)
+            yield from ["window reversal"] * axis.reversed
     if i.attrs.get("feature_group_count", 1) * i.attrs.get("batch_group_count", 1) > 1:
         yield "groups"
     if i.opcode in ("reduce", "reduce-window", "scatter") and not i.shape.is_array:

@@ -27,7 +27,7 @@ class Handover:
     @property
     def has_failed_its_test(self) -> bool:
         """Whether the reproducer misses the bug on the release that is known to have it."""
-        return self.releases[0].reproducer is not None and not self.releases[0].is_told_apart
+        return self.releases[0].misses_the_bug
 
 
 def _encoded(d: Diagnosis, reproducer: Mapping[str, str], releases: Sequence[Release]) -> dict[str, bytes]:

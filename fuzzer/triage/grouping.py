@@ -40,10 +40,12 @@ def has_bug(name: str, version: str, target: Target | None) -> bool:
 
 
 def _is_like(cause: Cause, example: Cause) -> bool:
-    # A hang's key is only its pass, which is too little to call it known.
-    ops = example.essentials if cause.verdict is Verdict.TIMEOUT else frozenset()
-    traits = frozenset() if cause.is_site_enough else example.traits
-    return cause.key == example.key and ops | traits <= cause.all_features
+    """A key suffices to keep two failures together. To call a bug known takes more, lest a new one hide."""
+    if cause.key != example.key:
+        return False
+    if cause.is_site_enough:  # which for a hang is only its pass
+        return cause.verdict is not Verdict.TIMEOUT or example.essentials <= cause.all_features
+    return example.switches <= cause.switches and (not example.traits or bool(example.traits & cause.traits))
 
 
 def named(cause: Cause, target_name: str, version: str, target: Target | None = None) -> Cause:

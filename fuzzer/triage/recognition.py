@@ -28,7 +28,7 @@ def _suspects(target: Target, unreduced: Cause, known: Known) -> list[tuple[int,
         (number, cause)
         for number, cause in known
         if cause.site == unreduced.site
-        and (cause.is_site_enough or cause.essentials | cause.types | cause.traits <= unreduced.all_features)
+        and (cause.is_site_enough or cause.all_features - cause.incidentals <= unreduced.all_features)
         and (not cause.known or has_bug(cause.known, target.version, target))
     ]
     return sorted(found, key=lambda pair: pair[1].distance(unreduced))[:_SUSPECTS]

@@ -30,9 +30,9 @@ class Release:
     reproducer: int | None = None  # its exit status, if it was run
 
     @property
-    def is_told_apart(self) -> bool:
-        """Whether the reproducer was run, and agrees with the verdict."""
-        return self.reproducer == (BUG_IS_THERE if self.verdict.is_failure else BUG_IS_GONE)
+    def misses_the_bug(self) -> bool:
+        """Whether the reproducer was run, and does not fail though the case does."""
+        return self.verdict.is_failure and self.reproducer not in (None, BUG_IS_THERE)
 
 
 def make_runnable(folder: Path, files: Mapping[str, bytes]) -> None:

@@ -54,11 +54,15 @@ def _releases(d: Diagnosis, releases: Sequence[Release]) -> Iterator[str]:
         outcome = "passes" if each.verdict.is_pass else each.verdict
         rows.append(f"| {each.version} | {outcome} | {_REPRODUCER.get(each.reproducer, 'cannot tell')} |")
     yield "\n".join(rows)
-    if any(each.reproducer is not None and not each.is_told_apart for each in releases):
-        yield "**The reproducer does not agree with the case on every release.**"
+    if any(each.verdict.is_pass and each.reproducer == BUG_IS_THERE for each in releases):
+        yield "Where only the reproducer fails, the bug is there too, though the case does not reach it."
+    if releases[0].misses_the_bug:
+        yield f"**The reproducer misses the bug on {d.version}, which has it.**"
     kind = kind_of(d.target)
     if flags := kind.special_flags(kind.settings_type.of(d.settings)):
         yield f"This case was seen to fail with flags that are not the default: `{' '.join(flags)}`."
+        if d.culprit.back_end:
+            yield "The fault is in the back end, which needs only the flags in the command above."
     else:
         yield "Default flags suffice."
 

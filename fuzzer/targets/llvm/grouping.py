@@ -84,6 +84,10 @@ class LlvmGrouping(Grouping):
         ops = super().essentials(result, place)
         return ops if place.endswith(f" {result.trial.settings.arch}") else ops - _ADDRESSING
 
+    def traits(self, result: Result) -> Features:
+        """By the time LLVM sees them, they are only index arithmetic."""
+        return frozenset()
+
     def trigger(self, result: Result, culprit: Blame, essentials: Features, types: Features) -> Features:
         """LLVM never sees HLO's unusual types, since our compiler spells them out in ordinary ones."""
         return frozenset(_evidence(result, culprit) or (_ALIKE.get(op, op) for op in essentials))

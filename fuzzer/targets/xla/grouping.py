@@ -9,7 +9,8 @@ from fuzzer.targets.result import Result, Verdict
 from fuzzer.targets.xla.dumps import PARTITIONER
 
 _EMITTER, _WIDENING = "emitter", "float-normalization"
-_BIT_COUNTS = frozenset(("popcnt", "count-leading-zeros"))  # these alone see how wide a type really is
+# The elementwise ops that have code of their own for sub-byte integers.
+_WIDTH_AWARE = frozenset(("popcnt", "count-leading-zeros", "mulhi", "bitcast-convert", "convert from float"))
 
 
 class XlaGrouping(Grouping):
@@ -34,6 +35,17 @@ class XlaGrouping(Grouping):
         types = features.types_in(result.trial.module)
         if types - {features.COMPLEX, features.SUB_BYTE}:  # every op converts a small float by the same code
             return frozenset()
-        if features.SUB_BYTE in types:  # and every elementwise op unpacks and packs these by the same code
-            return frozenset(op for op in ops if op in _BIT_COUNTS or not features.is_elementwise(op))
+        if features.SUB_BYTE in types:  # and most elementwise ops unpack and pack these by the same code
+            return frozenset(op for op in ops if op in _WIDTH_AWARE or not features.is_elementwise(op))
         return ops
+
+    def switches(self, result: Result) -> Features:
+        settings = result.trial.settings
+        return frozenset(filter(None, [*settings.xla_modes, settings.max_isa]))
+
+    def trigger(self, result: Result, culprit: Blame, essentials: Features, types: Features) -> Features:
+        if culprit.name == PARTITIONER:  # each such use of an op has its own branch of the op's handler
+            return essentials | self.traits(result)
+        if culprit.name == "algsimp":  # a rewrite matches ops; a small type only makes a value wrap sooner
+            types -= {features.SUB_BYTE}
+        return super().trigger(result, culprit, essentials, types)
