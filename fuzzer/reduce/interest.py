@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from compiler.errors import UnsupportedError
+from compiler.errors import UserError
 from compiler.hlo import builder as b
 from fuzzer.case.inputs import Inputs
 from fuzzer.check.check import check, confirm, expectation_for, fails_on
@@ -61,7 +61,7 @@ class SameFailure(Interestingness):
         target = self._targets[slot]
         try:
             expectation = expectation_for(target, trial, self._original, self._steps)
-        except UnsupportedError:
+        except UserError:  # it has no meaning, as when a manual region has lost one of its ends
             return None
         if self._culprit and target.clears(trial, expectation, self._culprit):
             return None
