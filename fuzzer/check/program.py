@@ -124,22 +124,23 @@ class Program:
 
 
 class ProgramCheck:
-    def __init__(self, target: Target, program: Program) -> None:
+    def __init__(self, target: Target, program: Program, thorough: bool = True) -> None:
         self._target, self._program, self._report = target, program, program.report
+        self._thorough = thorough
         self._needs_noise: dict[Freedoms, bool] = {}
 
     @cached_property
     def _examiner(self) -> Examiner:
         assert self._program.subject
-        return Examiner(self._target, self._program.subject, self._report)
+        return Examiner(self._target, self._program.subject, self._report, self._thorough)
 
     def under(self, settings: Settings) -> Result:
         """A failure is not yet confirmed."""
         program, freedoms = self._program, self._target.freedoms(settings)
-        self._report("running the reference")
-        bounds = program.bounds(freedoms)
         if freedoms not in self._needs_noise:
-            self._needs_noise[freedoms] = program.needs_noise(bounds)
+            self._report("running the reference")
+            self._needs_noise[freedoms] = program.needs_noise(program.bounds(freedoms))
+        bounds = program.bounds(freedoms)
         self._report("compiling and running")
         if bounds and not self._needs_noise[freedoms]:
             return self._by_bounds(settings, bounds)

@@ -25,12 +25,17 @@ def check_each(
     matrix: Sequence[Settings],
     seed: int = 0,
     report: Report = quiet,
+    thorough: bool = True,
 ) -> Iterator[Result]:
-    """Check under each settings in turn. Failures are not yet confirmed."""
+    """Check under each settings in turn. Failures are not yet confirmed.
+
+    A `thorough` check also looks inside a model whose results are right, for a fault that is damped.
+    """
     given = take_as_given(target, module, inputs, matrix[0], seed)
     module, inputs = given.module, given.inputs
     stage = ""
-    checker = ProgramCheck(target, Program(module, inputs, seed, lambda text: report(stage + text)))
+    program = Program(module, inputs, seed, lambda text: report(stage + text))
+    checker = ProgramCheck(target, program, thorough)
     for number, settings in enumerate(matrix, 1):
         stage = f"settings {number} of {len(matrix)}: " if len(matrix) > 1 else ""
         result = given.applied_to(checker.under(settings))
@@ -76,9 +81,10 @@ def check_case(
     baseline: Target | None = None,
     stop_at_failure: bool = False,
     report: Report = quiet,
+    thorough: bool = True,
 ) -> Summary:
     results: list[Result] = []
-    for result in check_each(target, case.module, case.inputs, matrix, case.seed or 0, report):
+    for result in check_each(target, case.module, case.inputs, matrix, case.seed or 0, report, thorough):
         if result.verdict.is_failure:
             report(f"repeating a {result.verdict} in fresh processes")
             result = confirm(target, result)

@@ -30,6 +30,9 @@ class _Search:
         self._target, self._whole, self._report = target, whole, report
         self._tries = _WHOLE_TRIES
 
+    def _progress(self, text: str) -> None:
+        self._report(f"trying a workaround on the whole program: {text}")
+
     def settings_around(self, failure: Result, culprit: Blame, start: Settings) -> Settings | None:
         target, case = self._target, Case(self._whole.module, self._whole.inputs.take([0]))
         candidates: Iterable[Settings] = dict.fromkeys(target.workarounds(start, culprit))
@@ -40,8 +43,7 @@ class _Search:
             if not all(check(target, small).verdict.is_pass for _ in range(failure.repeats.tries(CERTAIN))):
                 continue
             self._tries -= 1
-            self._report("trying a workaround on the whole program")
-            result = check_case(target, case, [settings]).worst
+            result = check_case(target, case, [settings], report=self._progress, thorough=False).worst
             if result.verdict.is_pass:
                 return settings
             if result.verdict.is_failure and result.whole:  # a second bug needs a second switch

@@ -30,8 +30,9 @@ def quiet(_: str) -> None:
 class Examiner:
     """Judges one program, on one input, under any number of settings."""
 
-    def __init__(self, target: Target, subject: Subject, report: Report) -> None:
-        self._target, self.subject, self._report = target, subject, report
+    def __init__(self, target: Target, subject: Subject, report: Report, thorough: bool = True) -> None:
+        """Unless it is `thorough`, it probes only where the results alone give no verdict."""
+        self._target, self.subject, self._report, self._thorough = target, subject, report, thorough
         self._cleared: Explained | None = None  # how an earlier settings' results were accounted for
         self._passed: list[tuple[Sequence[Array], Result]] = []
 
@@ -58,13 +59,20 @@ class Examiner:
             found = narrowing.explain(subject, actual)
             is_unnamed = isinstance(found, Explained) and not found.reason
             return Explained(_AMPLIFIED, step_by_step=True) if is_unnamed else found
-        is_sharp = all(noise.resolution <= _SHARP for noise in subject.trace.results)
-        if self._cleared or (is_sharp and (subject.is_shallow or not subject.is_quick)):
+        if self._cleared or not self._should_probe():
             return Explained()
         answer = narrowing.look_inside(subject, actual)
         if answer is None or (isinstance(answer, Open) and answer.smallest is subject):
             return Explained()  # the results are right, and nothing else could be pinned down
         return answer
+
+    def _should_probe(self) -> bool:
+        """Of a program whose results are within their noise."""
+        subject = self.subject
+        if not self._thorough:
+            return bool(subject.vague)
+        is_sharp = all(noise.resolution <= _SHARP for noise in subject.trace.results)
+        return not is_sharp or (subject.is_quick and not subject.is_shallow)
 
     def _effect(self, actual: Sequence[Array]) -> str:
         pairs = zip(self.subject.trace.results, actual, strict=True)

@@ -133,6 +133,11 @@ class Narrowing:
         return next((answer for answer in answers if isinstance(answer, Proved)), None)
 
     def _by_probes(self, subject: Subject, actual: Sequence[Array]) -> Answer:
+        # Probing every rounding of narrow floats is slow to compile, and a gross fault does not need it.
+        if subject.is_narrow and _size(subject.flat) > PROVABLE and subject.excess(actual) > _MARGINAL:
+            answer = self._with_probes(subject, actual, next(plans(subject.flat, subject.trace, False)))
+            if isinstance(answer, Proved):
+                return answer
         has_site = False
         for tried, probes in enumerate(plans(subject.flat, subject.trace, subject.is_narrow), 1):
             answer = self._with_probes(subject, actual, probes)
