@@ -15,6 +15,7 @@ from fuzzer.store.models import Status, now
 from fuzzer.targets.registry import DEFAULT_TARGET
 from fuzzer.targets.settings import describe
 from fuzzer.triage.catalogue import catalogue
+from fuzzer.triage.export import MISSES_THE_BUG
 from fuzzer.triage.report import title
 
 _SILENT_SECONDS = 20
@@ -50,6 +51,7 @@ _TEMPLATES.globals.update(
     catalogue=catalogue,
     default_target=DEFAULT_TARGET,
     diff=markup.diff,
+    misses_the_bug=MISSES_THE_BUG,
     upload_bytes=UPLOAD_BYTES,
     link_with=link_with,
     statuses=list(Status),

@@ -17,6 +17,8 @@ from fuzzer.triage.export import stored_files
 from fuzzer.triage.grouping import likely_duplicates
 from fuzzer.triage.study import Study
 
+_COMPARED = 200  # findings, in a search for duplicates; those of the same pass come first
+
 
 def summary(finding: Finding) -> dict[str, Any]:
     names = ("id", "verdict", "component", "instructions", "hits", "status", "target", "version")
@@ -76,7 +78,9 @@ class Findings(Database):
         with self.reading() as session:
             finding = existing(session, Finding, number)
             near = Finding.component == finding.component, Finding.merged_into.is_(None), Finding.id != number
-            others = causes_in(session, finding.spec, *near)
+            order = (Finding.pass_name == finding.pass_name).desc(), Finding.last_seen.desc()
+            nearest = select(Finding.id).where(*near).order_by(*order).limit(_COMPARED)
+            others = causes_in(session, finding.spec, Finding.id.in_(nearest))
             ids = likely_duplicates(Cause.from_json(finding.cause), others)[:3]
             return [session.get_one(Finding, each) for each in ids]
 

@@ -9,7 +9,9 @@ from fuzzer.case.case import Case, CaseFile, serialize
 from fuzzer.generate.program import generate
 from fuzzer.targets.llvm.settings import LlvmSettings
 from fuzzer.targets.registry import open_target
-from tests.fuzzer.store.fixtures import file, reduced
+from fuzzer.triage.export import MISSES_THE_BUG
+from fuzzer.triage.study import Studied, Study
+from tests.fuzzer.store.fixtures import PLANTED, file, reduced
 from tests.support import EXAMPLE
 
 MARKUP = "\"'><em id=injected>"
@@ -98,3 +100,16 @@ def test_a_retest_that_no_worker_can_take_says_how_to_start_one(client_with, sql
     file(sqlite_store, spec="llvm:/opt/nightly")
     assert "--target llvm:/opt/nightly</code>" in page_with(["llvm"])
     assert "No worker" not in page_with(["llvm:/opt/nightly"])
+
+
+def test_a_reproducer_that_failed_its_own_test_is_not_offered(client_with, sqlite_store):
+    file(sqlite_store)
+    sqlite_store.finish_study(1, Studied(Study(problems=[MISSES_THE_BUG]), {"run.sh": b"#!/bin/sh\n"}, []))
+    page = client_with().get("/findings/1").text
+    assert "misses the bug" in page and "Download the reproducer" not in page
+
+
+def test_a_real_bug_is_not_offered_as_a_duplicate_of_a_planted_fault(store):
+    for name, spec in (("a", PLANTED), ("b", "llvm"), ("c", "llvm")):
+        file(store, name, spec)
+    assert [[other.id for other in store.likely_duplicates(number)] for number in (1, 2)] == [[], [3]]
