@@ -251,7 +251,7 @@ def _partly_manual(placer: _Placer, module: Module, inputs: Inputs) -> tuple[Mod
 
 
 def shard(rng: Random, module: Module, expectation: Expectation, devices: int) -> tuple[Module, Expectation]:
-    """Shardings change no value. A manual region does, so its program is judged anew."""
+    """The program is judged anew, since a region changes its values, and several devices may round more."""
     placer = _Placer(rng, _mesh(rng, devices), rng.choice(_USED_AXES), rng.choice(_UNEVEN), rng.choice(_KEPT))
     count = expectation.inputs.count
     rows = sorted(rng.sample(range(count), min(count, _INPUTS)))
@@ -263,6 +263,4 @@ def shard(rng: Random, module: Module, expectation: Expectation, devices: int) -
     module = _with_shardings(placer, module)
     if rows and rng.random() < _WITH_REGION:
         module = _with_region(placer, module)
-        return module, expect(module, inputs, expectation.freedoms)
-    results = [x[rows] for x in expectation.results]
-    return module, replace(expectation, inputs=inputs, results=results, rows=expectation.rows[rows])
+    return module, expect(module, inputs, expectation.freedoms) if rows else expectation

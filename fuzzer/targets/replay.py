@@ -82,7 +82,9 @@ _RESULT = "the result"
 
 def _evaluate(module: Module, inputs: Inputs, freedoms: Freedoms) -> _Values | None:
     """Each named instruction's value, and last the result's."""
-    module, oracle = on_one_device(module), Oracle(freedoms, inputs.count)
+    oracle = Oracle(freedoms, inputs.count)
+    oracle.note_devices(module)
+    module = on_one_device(module)
     with np.errstate(all="ignore"):
         leaves = map(oracle.admit, inputs.arrays)
         values = oracle.values(module.entry, [p.shape.nest(leaves) for p in module.entry.parameters])

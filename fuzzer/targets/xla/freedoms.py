@@ -10,6 +10,7 @@ XLA = Freedoms(
     unsigned_zeros=True,
     flush=True,
     excess_precision=True,
+    split_products=True,
     open_rules=(
         rules.reduction_order, rules.initial_values, rules.unstable_ties, rules.inconsistent_order,
         rules.integer_division, rules.missing_value, rules.reduced_precision, rules.imaginary_truth,

@@ -32,7 +32,7 @@ from fuzzer.targets.xla.settings import XlaSettings, sampled
 from fuzzer.targets.xla.sharded_profile import SHARDED_PROFILE
 from fuzzer.triage.diagnose import Effort, diagnose
 from fuzzer.triage.failure import TargetConfig
-from tests.support import hlo
+from tests.support import hlo, one_input
 
 SHARDED = Path(__file__).with_name("sharded")
 AGREE, WRONG, CRASH, REFUSED = Verdict.AGREE, Verdict.WRONG, Verdict.CRASH, Verdict.UNSUPPORTED
@@ -169,3 +169,22 @@ def test_a_constraint_without_its_operand_is_not_given_to_xla():
     module = hlo('x = s32[2] custom-call(), custom_call_target="Sharding", sharding={devices=[2]<=[2]}')
     with pytest.raises(InvalidHloError, match="one operand"):
         request_for(module, XlaSettings(), Release())
+
+
+@pytest.mark.parametrize(
+    ("sharding", "lhs", "actual", "verdict"),
+    [
+        (", sharding={devices=[2]<=[2]}", [1.6269531, -1.9277344], 0.73876953, AGREE),
+        (", sharding={devices=[2]<=[2]}", [1.6269531, -1.9277344], 0.75, WRONG),
+        (", sharding={devices=[2]<=[2]}", [2, -2], 1.001, WRONG),  # here no part needs rounding
+        ("", [1.6269531, -1.9277344], 0.73876953, WRONG),
+    ],
+)
+def test_each_device_may_round_its_part_of_a_narrow_dot(sharding, lhs, actual, verdict):
+    module = hlo(
+        f"x = f16[2] parameter(0){sharding}; y = f16[2] parameter(1); "
+        "z = f16[] dot(x, y), lhs_contracting_dims={0}, rhs_contracting_dims={0}"
+    )
+    trial = Trial(module, XlaSettings(), one_input(module, lhs, [0.75, 0.25]))
+    outcome = Outcome(Ending.RAN, [np.array([actual], np.float16)])
+    assert judge(trial, expect(module, trial.inputs, XLA), outcome).verdict is verdict
