@@ -78,6 +78,9 @@ def _without_noise(text: str) -> str:
 
 def report_sections(d: Diagnosis) -> list[str]:
     culprit, sections = d.culprit, []
+    if d.source_program:
+        ran = f"This was run on jaxlib {d.version}, and fails in the same way."
+        sections += ["## In plain JAX", ran, fenced(d.source_program, "python")]
     is_change = bool(culprit.after)
     dumps = [
         (

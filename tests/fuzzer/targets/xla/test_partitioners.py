@@ -79,6 +79,8 @@ def test_a_failure_is_reduced_and_blamed_and_reproduced(known_xla, name, tmp_pat
     diagnosis = diagnose(TargetConfig(known_xla.spec, {"opt": 0}), failure, None, effort)
     assert diagnosis.culprit.name == "spmd-partitioning"
     assert "It is right on one device." in diagnosis.culprit.evidence
+    assert "NamedSharding" in diagnosis.source_program
+    assert diagnosis.source_program in "".join(known_xla.report_sections(diagnosis))
     case = from_file(diagnosis.case)
     assert name != "shardy_result_marker" or (
         case.module.argument_shapes[0].size,
