@@ -102,7 +102,7 @@ def blame(runner: XlaRunner, result: Result) -> Blame:
     if alone.verdict is result.verdict and crash_kind(alone.detail) == crash_kind(result.detail):
         found, remark = _blame(runner, replace(alone, repeats=result.repeats)), "It fails on one device too."
     else:
-        found, remark = _blame(runner, result), f"On one device the verdict is {alone.verdict}."
+        found, remark = _blame(runner, result), f"On one device: {alone.verdict}. {alone.detail}"
         if outcome.ending is Ending.RAN and not alone.verdict.is_failure:
             remark = f"It {'is right' if alone.verdict.is_pass else 'runs'} on one device."
     return replace(found, evidence=(*found.evidence, remark))

@@ -13,6 +13,7 @@ from fuzzer.targets.result import CERTAIN, Verdict
 from fuzzer.targets.trial import Trial
 from fuzzer.targets.xla import errors, request
 from fuzzer.targets.xla.freedoms import XLA
+from fuzzer.targets.xla.partitioners import GSPMD
 from fuzzer.targets.xla.settings import XlaSettings
 
 _CPU_SECONDS = 60  # for each phase; then the script calls it a hang
@@ -67,7 +68,8 @@ def files(d: Diagnosis, trial: Trial[XlaSettings]) -> dict[str, str]:
 
 def special_flags(settings: XlaSettings) -> list[str]:
     flags, _, optional = request.wanted_options(settings)
-    return [*flags, *(request.flag(name, value) for name, value in optional.items())]
+    older = ["--jax_use_shardy_partitioner=false"] if settings.partitioner == GSPMD else []
+    return [*older, *flags, *(request.flag(name, value) for name, value in optional.items())]
 
 
 def _without_noise(text: str) -> str:

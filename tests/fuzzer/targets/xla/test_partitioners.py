@@ -21,8 +21,9 @@ from fuzzer.generate.policy import Scope
 from fuzzer.generate.program import generate
 from fuzzer.oracle.judge import expect
 from fuzzer.reduce.edit import Editor
+from fuzzer.reduce.interest import SameFailure
 from fuzzer.reduce.shardings import earlier_in_region
-from fuzzer.targets.result import Verdict, judge
+from fuzzer.targets.result import Result, Verdict, judge
 from fuzzer.targets.trial import Ending, Outcome, Trial
 from fuzzer.targets.xla import runner
 from fuzzer.targets.xla.freedoms import XLA
@@ -190,3 +191,9 @@ def test_each_device_may_round_its_part_of_a_narrow_dot(sharding, lhs, actual, v
     trial = Trial(module, XlaSettings(), one_input(module, lhs, [0.75, 0.25]))
     outcome = Outcome(Ending.RAN, [np.array([actual], np.float16)])
     assert judge(trial, expect(module, trial.inputs, XLA), outcome).verdict is verdict
+
+
+def test_a_reduction_passes_over_a_broken_manual_region(xla):
+    module = hlo('x = s32[2] custom-call(), custom_call_target="xla.sdy.GlobalToLocalShape"')
+    trial = Trial(module, xla.resolve({}), choose_inputs(module, most=1))
+    assert SameFailure([xla], Result(CRASH, trial, phase="compile"), None, {})(trial, 0, False) is None

@@ -59,7 +59,8 @@ def test_a_python_without_jax_gives_125(tmp_path):
 
 
 def test_special_flags_are_in_xla_s_own_spelling():
-    assert XlaTarget.special_flags(XlaSettings(opt=0, hide_constants=True)) == []
+    assert XlaTarget.special_flags(XlaSettings(opt=0, hide_constants=True, partitioner="shardy")) == []
+    assert XlaTarget.special_flags(XlaSettings(partitioner="gspmd")) == ["--jax_use_shardy_partitioner=false"]
     assert XlaTarget.special_flags(XlaSettings(max_isa="AVX", excess_precision=False)) == [
         "--xla_cpu_max_isa=AVX",
         "--xla_allow_excess_precision=false",
