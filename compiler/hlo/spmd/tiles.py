@@ -50,6 +50,8 @@ def cut(whole: Copies, sharding: Sharding, local: Shape) -> Copies:
 def assembled(local: Copies, sharding: Sharding, whole: Shape) -> Copies:
     """Each device sees the tiles of its own replica. Replicas may differ, if the program is wrong."""
     counts, held = _tile_numbers(sharding, whole, local[0].shape, len(local))
+    if not whole.size:
+        return (b.full(0, whole),) * len(local)
     holders: dict[Dims, list[int]] = {}
     for device in sorted(range(len(local)), key=sharding.mesh.position):
         holders.setdefault(held[device], []).append(device)

@@ -4,10 +4,16 @@ import numpy as np
 import pytest
 
 from compiler.errors import InvalidHloError, UnsupportedError
+from compiler.hlo import builder as b
+from compiler.hlo.ir import Module
 from compiler.hlo.parser import parse
+from compiler.hlo.shape import Shape
 from compiler.hlo.spmd.devices import is_partitioned
 from compiler.hlo.spmd.partitioned import stacked
+from compiler.hlo.spmd.regions import manual_region
+from compiler.hlo.spmd.sharding import Mesh, Sharding
 from compiler.hlo.spmd.unrolling import on_one_device
+from compiler.hlo.types import S32
 from compiler.interpreter import interpret
 from tests.support import checked, hlo, one_input, reducer
 
@@ -108,3 +114,11 @@ def test_groups_that_leave_out_a_device_are_refused():
 def test_a_program_for_one_device_is_given_back():
     module = hlo("x = s32[2] parameter(0), sharding={devices=[2]<=[2]}")
     assert on_one_device(module) is module
+
+
+def test_devices_cannot_differ_on_an_empty_result():
+    mesh = Mesh((2,), ("a",))
+    split = Sharding(mesh, (mesh.axes,))
+    body = b.computation("body", [Shape(S32, (1,))], lambda x: b.slice_axis(x, 0, 0, 0))
+    entry = b.computation("main", [Shape(S32, (2,))], lambda x: manual_region(body, [x], [split], [split]))
+    assert on_one_device(Module("m", entry)).result_shapes == [Shape(S32, (0,))]
