@@ -13,7 +13,6 @@ from compiler.hlo.ir import Module
 from compiler.hlo.spmd.devices import device_count
 from compiler.hlo.types import PRED, TYPES
 from fuzzer.case.case import from_file
-from fuzzer.case.inputs import Inputs
 from fuzzer.case.stablehlo import original_of
 from fuzzer.generate.inputs import choose_inputs
 from fuzzer.generate.policy import Scope
@@ -25,14 +24,15 @@ from fuzzer.targets.iree import blame, reproducer
 from fuzzer.targets.iree.freedoms import IREE
 from fuzzer.targets.iree.limits import LIMITS
 from fuzzer.targets.iree.profile import PROFILE
-from fuzzer.targets.iree.runner import IreeRunner
+from fuzzer.targets.iree.runner import IreeRunner, compile_seconds
 from fuzzer.targets.iree.settings import GENERIC_CPU, LLVM_CPU, SWEEP, IreeSettings, runs_here, sampled, usual
+from fuzzer.targets.iree.stablehlo import to_stablehlo
 from fuzzer.targets.other_python import find_python
 from fuzzer.targets.replay import Stage
 from fuzzer.targets.result import Result, Verdict, judge
 from fuzzer.targets.settings import Values
 from fuzzer.targets.target import Target
-from fuzzer.targets.trial import Ending, Outcome, Trial
+from fuzzer.targets.trial import Outcome, Trial
 
 _BATCH = 8  # a larger module saves little more, and seldom compiles
 # IREE has no such ops, so there is no point in hunting what they are spelt out as.
@@ -79,10 +79,12 @@ class IreeTarget(Target[IreeSettings]):
         return IREE
 
     def _probe_scope(self, backend: str) -> Scope:
-        settings = IreeSettings(backend=backend)
-        trials = [Trial(limit.module(), settings, Inputs([], 0)) for limit in LIMITS]
-        pairs = zip(LIMITS, self.runner.run(trials), strict=True)
-        refused = [limit for limit, outcome in pairs if outcome.ending is not Ending.RAN]
+        flags = IreeSettings(backend=backend).flags()
+
+        def compiles(module: Module) -> bool:
+            return bool(self.runner.compile(to_stablehlo(module), flags, compile_seconds(module)).value)
+
+        refused = [limit for limit in LIMITS if not compiles(limit.module())]
         return Scope(
             PROFILE,
             IREE,
