@@ -129,8 +129,8 @@ def examine(upload: Upload, should_stop: StopSignal = never, report: Report = qu
         smallest = serialize(target.case_of(worst.trial, case.seed), inline=True).text if is_suspect else None
         return Examined(worst.verdict, _text(outcome), reduced=smallest, outcome=outcome)
     outcome = Outcome(
-        f"It fails on {where}, in {d.culprit.name}. Reduced to {d.instructions} instructions "
-        f"from {case.module.instruction_count}, in {d.tests} tests.",
+        f"It fails on {where}, in {d.culprit.name}. Reduction took it from "
+        f"{case.module.instruction_count} instructions to {d.instructions}, in {d.tests} tests.",
         worst.describe(),
         inputs,
         d.source,
