@@ -98,7 +98,7 @@ def _traits(i: Instruction) -> Iterator[str]:
             yield from ["window reversal"] * axis.reversed
     if i.attrs.get("feature_group_count", 1) * i.attrs.get("batch_group_count", 1) > 1:
         yield "groups"
-    if i.opcode in ("reduce", "reduce-window", "scatter") and not i.shape.is_array:
+    if i.opcode == "scatter" and not i.shape.is_array:
         yield "several arrays"
     if any(leaf.is_array and not leaf.size for leaf in i.shape.leaves()):
         yield "an empty array"

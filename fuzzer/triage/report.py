@@ -26,6 +26,8 @@ def title(d: Diagnosis) -> str:
     project = kind_of(d.target).project
     if d.culprit.component == OWN_COMPILER:
         project = f"hlofuzz's own compiler, with {project}"
+    if d.target.startswith("planted:"):
+        project = f"{d.target}, a deliberate fault in {project}"
     where = f"{_WHAT[d.verdict]} from {d.culprit.name} in {project} {d.version}"
     return ": ".join(filter(None, [where, d.cause.describe()]))
 

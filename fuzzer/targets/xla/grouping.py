@@ -1,5 +1,6 @@
 """What tells one bug in XLA from another."""
 
+from compiler.hlo.ir import Module
 from compiler.hlo.ops import OPS, Family
 from fuzzer.targets import features
 from fuzzer.targets.blame import Blame
@@ -11,6 +12,14 @@ from fuzzer.targets.xla.dumps import PARTITIONER
 _EMITTER, _WIDENING = "emitter", "float-normalization"
 # The elementwise ops that have code of their own for sub-byte integers.
 _WIDTH_AWARE = frozenset(("popcnt", "count-leading-zeros", "mulhi", "bitcast-convert", "convert from float"))
+
+
+def _last_handled(module: Module, ops: Features) -> Features:
+    """The partitioner has a handler for each op, and the ops around the faulty one only carry shardings."""
+    handled = frozenset(op for op in ops if not features.is_elementwise(op))
+    moves = {op for op in handled if OPS[op].family is Family.MOVEMENT and op != "pad"}
+    found = (features.features_of(i) & (handled - moves or handled) for i in reversed(module.entry.live))
+    return next(filter(None, found), frozenset())
 
 
 class XlaGrouping(Grouping):
@@ -26,10 +35,8 @@ class XlaGrouping(Grouping):
         ops = super().essentials(result, place)
         if "while" in ops and "while" in place:  # its body only lets the number of iterations show
             return frozenset(["while"])
-        if place == PARTITIONER:  # each op has its own handler, and the ops around it only carry shardings
-            handled = frozenset(op for op in ops if not features.is_elementwise(op))
-            moves = {op for op in handled if OPS[op].family is Family.MOVEMENT and op != "pad"}
-            return handled - moves or handled or ops
+        if place == PARTITIONER:
+            return _last_handled(result.trial.module, ops) or ops
         if place not in (_EMITTER, _WIDENING):
             return ops
         types = features.types_in(result.trial.module)
