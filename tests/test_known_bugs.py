@@ -14,6 +14,7 @@ from fuzzer.check.sweep import check_case
 from fuzzer.targets.registry import KINDS, open_target
 from fuzzer.targets.result import Verdict
 from fuzzer.triage.catalogue import FOLDER, catalogue, signatures
+from fuzzer.triage.cataloguing import with_tables
 from fuzzer.triage.grouping import sign
 from tests.support import NEWEST_JAX_PYTHON, ROOT, needs_xla
 
@@ -53,6 +54,12 @@ def runnable(bug, case, versions):
 def test_each_case_has_a_description_and_a_name_of_its_own():
     stems = Counter(path.stem for path in FOLDER.glob("*/*.hlo"))
     assert stems == Counter(list(catalogue()))
+
+
+def test_the_signatures_and_the_page_are_up_to_date():
+    """If not, run `python -m fuzzer.triage.cataloguing docs/bugs.md`."""
+    page = (ROOT / "docs" / "bugs.md").read_text()
+    assert signatures().keys() == catalogue().keys() and page == with_tables(page)
 
 
 @each_bug

@@ -93,6 +93,7 @@ def _traits(i: Instruction) -> Iterator[str]:
         if isinstance(axis, Padding) and axis.interior:
             yield "interior padding"
         if isinstance(axis, Window):
+            yield from ["a stride"] * (axis.stride > 1)
             yield from ["base dilation"] * (axis.base_dilation > 1)
             yield from ["window dilation"] * (axis.dilation > 1 and axis.size > 1)
             yield from ["window reversal"] * axis.reversed
