@@ -38,6 +38,12 @@ def _stopped_in(runner: IreeRunner, failure: Result[IreeSettings]) -> Blame:
     if reply.value or not dumps:
         return Blame(COMPONENT, "unknown", (failure.detail, "IREE's log does not show the pass."))
     name, before = dumps[-1]
+    # Evaluating constants compiles and runs a module of its own, whose last pass the log would name.
+    flags = trial.settings.with_switch("no-const-eval").flags()
+    source, seconds = runner.source(trial.module), compile_seconds(trial.module)
+    if flags != trial.settings.flags() and runner.compile(source, flags, seconds).value:
+        found = f"It compiles with no-const-eval. The last pass to start was {name}."
+        return Blame(COMPONENT, CONST_EVAL, (failure.detail, found))
     return Blame(COMPONENT, name, (failure.detail, f"It stopped in {name}."), before)
 
 

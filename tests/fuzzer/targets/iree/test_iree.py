@@ -1,6 +1,7 @@
 """IREE as a target. The catalogue of known bugs tests its blame."""
 
 import os
+import re
 import subprocess
 from dataclasses import replace
 
@@ -11,6 +12,7 @@ from fuzzer.case.stablehlo import with_original
 from fuzzer.check.check import check, confirm
 from fuzzer.oracle.judge import expect
 from fuzzer.targets.blame import Blame
+from fuzzer.targets.iree.blame import _Experiments
 from fuzzer.targets.iree.freedoms import IREE
 from fuzzer.targets.iree.settings import IreeSettings
 from fuzzer.targets.iree.stablehlo import to_stablehlo
@@ -93,6 +95,21 @@ def test_part_of_a_compile_clears_only_what_an_early_culprit_spares(buggy_iree, 
     culprit = buggy_iree.blame(check(buggy_iree, failing))
     cleared = [buggy_iree.clears(t, expect(t.module, t.inputs, IREE), culprit) for t in (HEALTHY, failing)]
     assert cleared == [True, False]
+
+
+def test_blame_bisects_llvm_s_passes(iree, monkeypatch):
+    """No known bug is in LLVM, so this takes a real log, and plants a fault in one of its passes."""
+    experiments = _Experiments(iree.runner, Result(Verdict.WRONG, HEALTHY))
+    experiments.verdict(IreeSettings(), ["--opt-bisect-limit=-1"])
+    log = experiments.log
+    first = int(re.search(r"running pass \((\d+)\) instcombine", log)[1])
+
+    def verdict(settings, flags):
+        experiments.log, limit = log, int(flags[0].partition("=")[2])
+        return Verdict.AGREE if 0 <= limit < first else Verdict.WRONG
+
+    monkeypatch.setattr(experiments, "verdict", verdict)
+    assert experiments.llvm_pass(IreeSettings()) == "instcombine"
 
 
 def exported(target, result, folder):
