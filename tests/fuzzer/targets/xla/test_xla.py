@@ -78,7 +78,7 @@ def test_real_models_raise_no_alarm():
         path.name: check_case(target, load_case(path), [target.resolve({})]).worst.verdict for path in paths
     }
     assert len(paths) == 84 and not [name for name, verdict in verdicts.items() if verdict.is_failure]
-    assert sum(verdict is Verdict.AGREE for verdict in verdicts.values()) >= 80
+    assert sum(verdict is Verdict.AGREE for verdict in verdicts.values()) >= 83
 
 
 def test_a_python_without_jax_gets_advice():
