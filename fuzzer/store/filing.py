@@ -26,6 +26,7 @@ from fuzzer.store.models import (
 from fuzzer.store.statuses import lineage, note_version, reopen
 from fuzzer.targets.diagnosis import Diagnosis
 from fuzzer.triage.failure import Failure, TargetConfig
+from fuzzer.triage.grouping import has_bug
 from fuzzer.triage.report import title
 from fuzzer.triage.tasks import TriageDone
 
@@ -86,7 +87,8 @@ def _add_hit(session: Session, finding: Finding, hit: Hit) -> None:
 def _same_cause(session: Session, d: Diagnosis, spec: str) -> int | None:
     """The oldest finding that has it."""
     same = [number for number, cause in causes_in(session, spec) if cause.identity == d.cause.identity]
-    if not same and d.cause.known:  # a finding from before the catalogue could name it
+    # A migration runs no compiler, so it cannot name a finding on a release that the catalogue does not list.
+    if not same and d.cause.known and not has_bug(d.cause.known, d.version, None):
         unnamed = causes_in(session, spec, Finding.known.is_(None), Finding.version == d.version)
         same = [number for number, cause in unnamed if cause.key == d.cause.key]
     return min(same, default=None)

@@ -77,6 +77,11 @@ class Cause:
         return self.known or self.key
 
     @property
+    def is_site_vague(self) -> bool:
+        """A hang has only its pass, and a verifier says what is malformed but not which rewrite made it."""
+        return self.verdict is Verdict.TIMEOUT or self.crash.startswith("invalid ")
+
+    @property
     def all_features(self) -> Features:
         return self.essentials | self.types | self.traits | self.switches | self.incidentals
 

@@ -20,7 +20,7 @@ _STAND_INS = frozenset(("add", "negate"))  # what the reducer puts where any op 
 WIDTH_CHANGES = frozenset(("widen", "narrow"))  # half of all reduced cases need one
 # Compilers treat these alike, so a bug in one is a bug in the other.
 _ALIKE = {"topk": "sort", "minimum": "maximum", "scan": "while", "round-nearest-afz": "round-nearest-even"}
-COMPLEX, SUB_BYTE = "complex", "sub-byte"
+COMPLEX, SUB_BYTE, STRIDE = "complex", "sub-byte", "a stride"
 
 
 def _own_feature(i: Instruction) -> str | None:
@@ -93,7 +93,7 @@ def _traits(i: Instruction) -> Iterator[str]:
         if isinstance(axis, Padding) and axis.interior:
             yield "interior padding"
         if isinstance(axis, Window):
-            yield from ["a stride"] * (axis.stride > 1)
+            yield from [STRIDE] * (axis.stride > 1)
             yield from ["base dilation"] * (axis.base_dilation > 1)
             yield from ["window dilation"] * (axis.dilation > 1 and axis.size > 1)
             yield from ["window reversal"] * axis.reversed

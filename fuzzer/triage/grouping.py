@@ -6,11 +6,12 @@ from dataclasses import replace
 from compiler.errors import UserError
 from fuzzer.case.case import from_file
 from fuzzer.check.check import check, one_input, stored_trial
+from fuzzer.targets import features
 from fuzzer.targets.blame import Blame
 from fuzzer.targets.cause import Cause, Grouping
 from fuzzer.targets.diagnosis import Diagnosis
 from fuzzer.targets.registry import KINDS, kind_of
-from fuzzer.targets.result import Result, Verdict
+from fuzzer.targets.result import Result
 from fuzzer.targets.target import Target
 from fuzzer.targets.trial import Trial
 from fuzzer.triage.catalogue import KnownBug, cases_of, catalogue, signatures
@@ -43,9 +44,10 @@ def _is_like(cause: Cause, example: Cause) -> bool:
     """A key suffices to keep two failures together. To call a bug known takes more, lest a new one hide."""
     if cause.key != example.key:
         return False
-    if cause.is_site_enough:  # which for a hang is only its pass
-        return cause.verdict is not Verdict.TIMEOUT or example.essentials <= cause.all_features
-    return example.switches <= cause.switches and (not example.traits or bool(example.traits & cause.traits))
+    if cause.is_site_enough:
+        return not cause.is_site_vague or example.essentials <= cause.all_features
+    traits = example.traits - {features.STRIDE}  # the reducer often has to leave one in, to keep the shapes
+    return example.switches <= cause.switches and (not traits or bool(traits & cause.traits))
 
 
 def named(cause: Cause, target_name: str, version: str, target: Target | None = None) -> Cause:

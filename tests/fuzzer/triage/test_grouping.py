@@ -138,6 +138,12 @@ def test_a_bug_is_not_called_known_without_what_the_known_one_needs():
     )
 
 
+def test_a_verifier_s_complaint_is_known_only_with_the_known_case_s_ops():
+    cause = signatures()["xla_topk_element_size"]
+    other = replace(cause, essentials=frozenset(["gather"]))
+    assert named(cause, "xla", "0.10.2").known and not named(other, "xla", "0.10.2").known
+
+
 @needs_x86
 def test_on_a_release_that_the_catalogue_does_not_list_the_case_is_run(monkeypatch):
     monkeypatch.setattr(grouping, "_has_bug", {})
