@@ -39,7 +39,7 @@ def _refusal(reply: Reply, source: str) -> UserError:
 
 @cache
 def _sandbox(python: str) -> Sandbox:
-    """It stays warm, since importing jax takes longer than most conversions."""
+    """It stays warm, since importing jaxlib takes longer than most conversions."""
     sandbox = Sandbox(_DRIVER, (), _MEMORY, python)
     atexit.register(sandbox.close)
     return sandbox

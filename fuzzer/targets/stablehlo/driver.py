@@ -1,16 +1,40 @@
-"""Inside the sandbox: turns StableHLO into HLO text. This may run on another Python, and needs only jax."""
+"""Inside the sandbox: turns StableHLO into HLO text. This may run on another Python, and needs only jax.
 
-import runpy
+Importing jax takes about a second and jaxlib a sixth of that, so jax is imported only where it must be.
+"""
+
 from collections.abc import Callable, Sequence
-from pathlib import Path
+from importlib import import_module
+from importlib.util import find_spec
 from typing import Any
 
-from jax._src.interpreters import mlir as jax_mlir
 from jaxlib.mlir import ir
-from jaxlib.mlir.dialects import stablehlo
+from jaxlib.mlir.dialects import chlo, mhlo, stablehlo
 
 Enter = Callable[[str, float], None]
-_find = runpy.run_path(str(Path(__file__).parent.parent / "xla" / "driver.py"))["find_in_jaxlib"]
+_JAX_MLIR, _JAXLIB_MLIR = "jax._src.interpreters.mlir", "jaxlib.mlir._mlir_libs._jax_mlir_ext"
+
+
+def _find(name: str) -> Any:
+    """jaxlib has moved these between its modules from release to release."""
+    places = (f"jaxlib.{module}" for module in ("_hlo", "_jax", "xla_extension"))
+    modules = (import_module(place) for place in places if find_spec(place))
+    return next(getattr(module, name) for module in modules if hasattr(module, name))
+
+
+def _context() -> Any:
+    """With the dialects that JAX prints. Older releases list them only in jax."""
+    if not find_spec(_JAXLIB_MLIR):
+        return import_module(_JAX_MLIR).make_ir_context()
+    context, registry = ir.Context(), ir.DialectRegistry()
+    context.enable_multithreading(False)
+    import_module(_JAXLIB_MLIR).register_dialects(registry)
+    context.append_dialect_registry(registry)
+    context.load_all_available_dialects()
+    mhlo.register_mhlo_dialect(context)
+    for dialect in (chlo, stablehlo, import_module("jaxlib.mlir.dialects.sdy")):
+        dialect.register_dialect(context)
+    return context
 
 
 def _main_function(module: Any) -> tuple[Any, bool]:
@@ -101,13 +125,13 @@ class Driver:
     def convert(self, enter: Enter, data: bytes, platform: int, seconds: float) -> tuple[str, "str | None"]:
         """The HLO, and the StableHLO text that it came from if that is not `data` itself."""
         enter("convert", seconds)
-        with jax_mlir.make_ir_context(), ir.Location.unknown():
+        with _context(), ir.Location.unknown():
             module, rewritten = self._parse(data)
             main, renamed = _main_function(module)
             fixed = _fix_platform(main, platform)
             _require_known_sizes(main)
             if fixed:  # this removes the other platforms' branches
-                module = jax_mlir.refine_polymorphic_shapes(module)
+                module = import_module(_JAX_MLIR).refine_polymorphic_shapes(module)
             text = _text(module) if rewritten or renamed or fixed else None
             computation = self._mlir.mlir_module_to_xla_computation(text or data)
             header, _, rest = computation.get_hlo_module().to_string(self._print_options).partition("\n")
