@@ -197,7 +197,7 @@ _TABLES: dict[str, list[Any]] = {
         ("toeplitz", (VECTOR,)),
     ],
     "jax.scipy.fft": [("dct idct", (X,))],
-    "jax.scipy.signal": [("convolve2d fftconvolve", (X, COLUMNS)), ("detrend", (X,))],
+    "jax.scipy.signal": [("convolve2d fftconvolve", (X, COLUMNS[:2])), ("detrend", (X,))],
     "jax.scipy.ndimage": [("map_coordinates", (SQUARE, POSITIVE[:2]), _with(1))],
     "jax.scipy.stats": [("rankdata sem mode", (X,))],
     "jax.scipy.stats.norm": [("cdf logpdf ppf", (UNIT,))],
