@@ -54,7 +54,8 @@ class Examiner:
         subject, narrowing = self.subject, Narrowing(self._target, trial, self._report)
         if subject.excess(actual) > 1:
             # In narrow floats near ties fall differently under every settings; one close look must do.
-            if self._cleared and subject.is_narrow and subject.may_be_ties(actual):
+            may_skip_probes = self._cleared or not (self._thorough or subject.vague)
+            if may_skip_probes and subject.is_narrow and subject.may_be_ties(actual):
                 return NEAR_TIES
             found = narrowing.explain(subject, actual)
             is_unnamed = isinstance(found, Explained) and not found.reason
