@@ -6,6 +6,7 @@ from compiler.hlo.types import Array, type_of
 from fuzzer.oracle.allowed import errors, is_plain, value_of, wide
 from fuzzer.oracle.judge import Expectation
 
+_ONE_ROUNDING = 2.0**-24
 _SAMPLE = 1 << 14
 
 
@@ -21,7 +22,8 @@ def _of_result(allowed: Array) -> float:
         return 0.0
     with np.errstate(all="ignore"):
         best = min((_of_row(allowed[k, ...]) for k in range(len(allowed))), default=np.inf)
-    return best if best < np.inf else 0.0  # zeros and NaNs have no relative error
+    # Zeros and NaNs have no relative error. But beside a bounded element, not every error is seen.
+    return best if 0 < best < np.inf else _ONE_ROUNDING * bool(errors(allowed).any())
 
 
 def resolution_of(expectation: Expectation) -> float:
