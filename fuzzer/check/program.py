@@ -120,7 +120,7 @@ class Program:
             fixed = expect(self.module, expectation.inputs, replace(freedoms, open_rules=()))
             if not unjudged_results(fixed.results):
                 return False
-        return self.subject is not None
+        return self.subject is not None and not self.subject.trace.reads_nan_bits
 
 
 class ProgramCheck:

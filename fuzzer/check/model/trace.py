@@ -67,6 +67,7 @@ class Trace:
         self.ties: Counter[Instruction] = Counter()  # elements that the target decided the other way
         self._sites: dict[Instruction, Site] = {}
         self.departures = 0  # instructions that depart, of which only the worst are kept as sites
+        self.reads_nan_bits = False  # which no spec fixes, and no noise accounts for
         leaves = (x[None] for x in arguments)
         nested = [parameter.shape.nest(leaves) for parameter in module.entry.parameters]
         self.frame = Frame()
@@ -102,6 +103,8 @@ class Trace:
             number = number if 0 <= number <= last else last
             inner = Frame((*frame.path, i, number), frame.iterations, (frame, i))
             return self._call(branches(i)[number], [operands[1 + number]], inner)
+        if i.opcode == "bitcast-convert" and i.operands[0].type.is_float:
+            self.reads_nan_bits |= bool(np.isnan(operands[0][:1]).any())
         value = self._rounder.evaluate(i, operands)
         seen = self._seen(i, frame)
         return value if seen is None else self._follow(i, operands, value, seen, frame)
