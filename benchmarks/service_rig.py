@@ -91,7 +91,8 @@ class Postgres:
         )
 
     def start(self) -> None:
-        self._tool("pg_ctl", "start", "--log=log", "--options=-h 127.0.0.1 -k ''")
+        """Only the server is ever crashed, not the machine. With fsync, recovery can take minutes."""
+        self._tool("pg_ctl", "start", "--log=log", "--options=-h 127.0.0.1 -k '' -c fsync=off")
 
     def crash(self) -> None:
         self._tool("pg_ctl", "stop", "--mode=immediate")
