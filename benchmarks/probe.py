@@ -13,6 +13,7 @@ from pathlib import Path
 from random import Random
 
 from compiler.errors import UserError
+from compiler.hlo.spmd.unrolling import on_one_device
 from compiler.hlo.verifier import verify
 from fuzzer.campaign.plan import Batch, plan
 from fuzzer.case.case import write_files
@@ -42,6 +43,7 @@ def random_step(rng: Random, trial: Trial) -> Trial | None:
         proposals = list(rng.choice(_PASSES)(Editor(trial)))
         if changed := rng.choice(proposals)():
             verify(changed.module)
+            on_one_device(changed.module)  # its shardings must still have a meaning
     except (UserError, LookupError, ValueError):  # as in the reducer, the graph cannot follow the change
         return None
     return changed

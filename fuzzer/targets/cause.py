@@ -138,6 +138,13 @@ class Grouping:
             return essentials | types
         return essentials | types - {features.COMPLEX}  # the reducer cannot always make those real
 
+    def may_reduce_to(self, unreduced: Cause, cause: Cause) -> bool:
+        """Whether an unreduced failure at the site of a cause has all that this cause needs."""
+        if not cause.is_site_enough:
+            return cause.all_features - cause.incidentals <= unreduced.all_features
+        needs_its_ops = cause.known and cause.is_site_vague and cause.verdict is Verdict.CRASH
+        return not needs_its_ops or cause.essentials <= unreduced.all_features
+
     def sign(self, result: Result, culprit: Blame) -> Cause:
         """Where code dies after damaging memory says nothing, so it is signed by its ops, as wrong code."""
         verdict, module = Verdict.WRONG if result.is_miscompile else result.verdict, result.trial.module

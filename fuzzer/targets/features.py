@@ -18,8 +18,9 @@ _PLUMBING = frozenset(
 )
 _STAND_INS = frozenset(("add", "negate"))  # what the reducer puts where any op will do
 WIDTH_CHANGES = frozenset(("widen", "narrow"))  # half of all reduced cases need one
+EXTREME = "minimum or maximum"
 # Compilers treat these alike, so a bug in one is a bug in the other.
-_ALIKE = {"topk": "sort", "minimum": "maximum", "scan": "while", "round-nearest-afz": "round-nearest-even"}
+_ALIKE = {"topk": "sort", "scan": "while", "minimum": EXTREME, "maximum": EXTREME}
 COMPLEX, SUB_BYTE, STRIDE = "complex", "sub-byte", "a stride"
 
 
@@ -42,7 +43,7 @@ def features_of(i: Instruction) -> Features:
         if not (is_one_op and OPS[i.opcode].family in (Family.REDUCTION, Family.INDEXING)):
             found |= features_within(called)
         elif combining_op(called) in ("maximum", "minimum"):  # the reducer has tried a sum in its place
-            found |= {"maximum"}
+            found |= {EXTREME}
     return found
 
 

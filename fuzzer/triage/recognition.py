@@ -22,20 +22,13 @@ def _needs(cause: Cause) -> frozenset[str]:
     return cause.essentials or cause.types
 
 
-def _has_what_it_takes(unreduced: Cause, cause: Cause) -> bool:
-    if not cause.is_site_enough:
-        return cause.all_features - cause.incidentals <= unreduced.all_features
-    is_verifier_s = cause.is_site_vague and cause.verdict is Verdict.CRASH  # a hang costs too much to reduce
-    return not (is_verifier_s and cause.known) or cause.essentials <= unreduced.all_features
-
-
 def _suspects(target: Target, unreduced: Cause, known: Known) -> list[tuple[int, Cause]]:
     """The findings that may explain a failure, the nearest first."""
     found = [
         (number, cause)
         for number, cause in known
         if cause.site == unreduced.site
-        and _has_what_it_takes(unreduced, cause)
+        and target.grouping.may_reduce_to(unreduced, cause)
         and (not cause.known or has_bug(cause.known, target.version, target))
     ]
     return sorted(found, key=lambda pair: pair[1].distance(unreduced))[:_SUSPECTS]

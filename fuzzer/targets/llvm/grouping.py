@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 
 from fuzzer.targets.blame import Blame
-from fuzzer.targets.cause import Grouping
-from fuzzer.targets.features import Features
+from fuzzer.targets.cause import Cause, Grouping
+from fuzzer.targets.features import EXTREME, Features
 from fuzzer.targets.llvm import flags, operations
 from fuzzer.targets.result import Result
 
@@ -13,7 +13,7 @@ _ADDRESSING = frozenset(("concatenate", "slice"))  # to the optimizer, these are
 # HLO ops and IR operations that LLVM handles by much the same code.
 _ALIKE = {
     **dict.fromkeys(("dot", "convolution", "reduce-window"), "reduce"),
-    "clamp": "maximum",
+    "clamp": EXTREME,
     "remainder": "divide",
     **dict.fromkeys(("udiv", "urem", "sdiv", "srem"), "division"),
     **dict.fromkeys(("shl", "lshr", "ashr"), "shift"),
@@ -91,3 +91,7 @@ class LlvmGrouping(Grouping):
     def trigger(self, result: Result, culprit: Blame, essentials: Features, types: Features) -> Features:
         """LLVM never sees HLO's unusual types, since our compiler spells them out in ordinary ones."""
         return frozenset(_evidence(result, culprit) or (_ALIKE.get(op, op) for op in essentials))
+
+    def may_reduce_to(self, unreduced: Cause, cause: Cause) -> bool:
+        """Many bugs in one pass need the same ops, but what the pass did shows before any reduction."""
+        return super().may_reduce_to(unreduced, cause) and cause.trigger <= unreduced.trigger

@@ -39,7 +39,7 @@ def test_a_file_is_exported_with_no_database_and_its_reproducer_is_tested(tmp_pa
         *[("agree", 0)] * bool(newest),
     ]
     report = (tmp_path / "out/report.md").read_text()
-    assert report.partition("\n")[0].endswith("0.10.2: clamp, maximum")
+    assert report.partition("\n")[0].endswith("0.10.2: clamp, minimum or maximum")
     marks = "`max_of_clamp`", "Before algsimp", "After algsimp", "| 0.10.2 | wrong-result | shows the bug |"
     places = [report.index(mark) for mark in (*marks, "Default flags suffice", "- Settings:")]
     assert places == sorted(places)

@@ -99,6 +99,15 @@ def test_llvm_s_bugs_are_told_by_what_the_pass_did():
     assert slp(NOT, wide, wide) == {"not"}
 
 
+def test_an_llvm_failure_with_a_finding_s_ops_and_other_evidence_is_no_repeat_of_it():
+    def in_back_end(*needs):
+        return signed(NOT, "isel", "llvm", back_end=True, needs=needs)
+
+    may_reduce_to = KINDS["llvm"].grouping.may_reduce_to
+    assert may_reduce_to(in_back_end("xor", "sext"), in_back_end("xor"))
+    assert not may_reduce_to(in_back_end("sext"), in_back_end())
+
+
 def test_the_order_of_arrival_does_not_change_the_findings():
     """Each of these shares most of its ops with the next."""
     d = reduced().diagnosis
