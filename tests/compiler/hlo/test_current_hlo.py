@@ -130,18 +130,16 @@ def test_bad_replica_groups_get_a_message(written):
         hlo(f"{X} y = f32[4] all-gather(x), dimensions={{0}}, replica_groups={written}")
 
 
-def test_a_subclass_can_give_collectives_a_meaning():
-    class TwoEqualDevices(Interpreter):
+def test_a_subclass_can_give_a_custom_call_a_meaning():
+    class Doubling(Interpreter):
         def external(self, i, operands):
             return np.concatenate([operands[0]] * 2, axis=1)
 
-    module = hlo(
-        f"{X} s = (f32[4], f32[8]) all-gather-start(x), dimensions={{0}}; y = f32[8] all-gather-done(s)"
-    )
-    with pytest.raises(UnsupportedError, match="all-gather-start"):
+    module = hlo(f'{X} y = f32[8] custom-call(x), custom_call_target="Twice"')
+    with pytest.raises(UnsupportedError, match="Twice"):
         require_runnable(module)
     require_runnable(module, provided=lambda i: True)
-    assert TwoEqualDevices().run(module, [np.float32([[1, 2, 3, 4]])], 1)[0].tolist() == [[1, 2, 3, 4] * 2]
+    assert Doubling().run(module, [np.float32([[1, 2, 3, 4]])], 1)[0].tolist() == [[1, 2, 3, 4] * 2]
 
 
 def test_what_matters_to_a_partitioner_or_a_scheduler_is_kept():

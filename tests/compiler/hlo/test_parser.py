@@ -76,7 +76,7 @@ def test_names_that_xla_would_misread_are_changed():
     [
         ("c = f32[9] constant({...})", UnsupportedError, "left out the values of constant c"),
         ('c = f32[] custom-call(), custom_call_target="Foo"', UnsupportedError, 'custom-call to "Foo"'),
-        ("c = u32[] replica-id()", UnsupportedError, "replica-id"),
+        ("c = u64[2] rng-get-and-update-state(), delta=1", UnsupportedError, "rng-get"),
         ("c = f32[99999,99999] iota(), iota_dimension=0", LimitError, "bytes an array"),
     ],
 )

@@ -36,13 +36,15 @@ class Unruly(Interpreter):
     def often(self):
         return self.random.rand() < 0.7
 
-    def values(self, computation, arguments):
+    def call(self, computation, arguments):
+        if computation.is_dynamic:
+            return super().call(computation, arguments)
         found = dict(zip(computation.parameters, arguments, strict=True))
         for i in computation.live:
             if i not in found:
                 value = self.rewritten(i, found) if i.type is F32 and self.often() else None
                 found[i] = self.evaluate(i, [found[x] for x in i.operands]) if value is None else value
-        return found
+        return found[computation.root]
 
     def rewritten(self, i, found):
         if i.opcode not in ("add", "multiply", "divide"):
