@@ -36,6 +36,8 @@ def _float_ranges(
     low, high = value - error, value + error
     positive = _magnitude_bits(max(low, 0.0), type_), _magnitude_bits(max(high, 0.0), type_)
     negative = sign + _magnitude_bits(max(0.0, -high), type_), sign + _magnitude_bits(max(0.0, -low), type_)
+    if type_.name.endswith("fnuz"):  # the bits of a negative zero are its NaN
+        negative = max(negative[0], sign + 1), negative[1]
     return *(positive if high >= 0 else negative), *(negative if low <= 0 else positive)
 
 
