@@ -18,7 +18,7 @@ _REPRODUCER = {None: "not run", BUG_IS_THERE: "shows the bug", BUG_IS_GONE: "pas
 
 def resolution_text(resolution: float) -> str:
     if not resolution:
-        return "Any error in a result would have been seen."
+        return "Any error in a judged element would have been seen."
     return f"A relative error of {resolution:.1g} would have been seen in every result."
 
 
