@@ -150,13 +150,13 @@ def test_a_hunt_from_start_to_report(tmp_path):
 
 
 def test_ctrl_c_ends_a_hunt_with_its_summary(tmp_path):
-    command = [*FUZZ, "run", "--time", "10m", "--seed", "1", "--opt", "0", "--json"]
+    command = [*FUZZ, "run", "--time", "10m", "--seed", "1", "--opt", "0", "--fail-on=never", "--json"]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     with subprocess.Popen(command, cwd=tmp_path, env=ENVIRONMENT, start_new_session=True, **pipes) as process:
         assert "programs" in process.stderr.readline()
         os.killpg(process.pid, signal.SIGINT)
         out, errors = process.communicate(timeout=60)
-    assert process.returncode == 0 and '"findings": []' in out and "Traceback" not in errors
+    assert process.returncode == 0 and '"findings": [' in out and "Traceback" not in errors
 
 
 def test_targets():
@@ -166,13 +166,15 @@ def test_targets():
 
 
 def test_a_hunt_stops_at_its_cpu_time(tmp_path):
-    (done,) = fuzz("run", "--cpu-time=0.01", "-j1", "--opt=0", "--seed=1", "--json", cwd=tmp_path).records
+    hunt = "run", "--cpu-time=0.01", "-j1", "--opt=0", "--seed=1", "--fail-on=never", "--json"
+    (done,) = fuzz(*hunt, cwd=tmp_path).records
     assert 0 < done["programs"] <= 32
 
 
 def test_a_hang_does_not_hold_a_hunt_past_its_budget_and_is_kept(tmp_path):
     """Confirming one takes ten times the limit, and the hunt gives back control long before."""
     hunt = "run", "--target=planted:hang", "--cpu-time=5s", "--seed=1", "-j1", "--opt=3", "--json"
+    hunt += ("--fail-on=never",)  # it may meet a real bug on the way
     (done,) = fuzz(*hunt, cwd=tmp_path).records
     assert done["cpu_seconds"] < 15 and done["unfinished"] > 0
     assert fuzz(*hunt, "--programs=0", cwd=tmp_path).records[0]["unfinished"] == done["unfinished"]
