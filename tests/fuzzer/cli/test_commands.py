@@ -174,7 +174,8 @@ def test_a_hunt_stops_at_its_cpu_time(tmp_path):
 def test_a_hang_does_not_hold_a_hunt_past_its_budget_and_is_kept(tmp_path):
     """Confirming one takes ten times the limit, and the hunt gives back control long before."""
     hunt = "run", "--target=planted:hang", "--cpu-time=5s", "--seed=1", "-j1", "--opt=3", "--json"
-    hunt += ("--fail-on=never",)  # it may meet a real bug on the way
+    hunt += ("--corpus=.",)  # so that every program has the op that hangs
+    (tmp_path / "count.hlo").write_text(GOOD.replace("negate(x)", "popcnt(x)"))
     (done,) = fuzz(*hunt, cwd=tmp_path).records
     assert done["cpu_seconds"] < 15 and done["unfinished"] > 0
     assert fuzz(*hunt, "--programs=0", cwd=tmp_path).records[0]["unfinished"] == done["unfinished"]
