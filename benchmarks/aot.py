@@ -86,14 +86,16 @@ def _xla_microseconds(module: Module, arguments: Sequence[Array]) -> tuple[float
     """A call from Python, and the same call to a program that only writes zeros."""
     import jax
 
-    from fuzzer.targets.xla.driver import Driver
+    from fuzzer.targets.xla.driver import Driver, Program
+    from fuzzer.targets.xla.settings import XlaSettings
 
-    driver = Driver()
+    driver, settings = Driver("cpu"), XlaSettings()
     placed = [jax.device_put(x) for x in arguments]
-    executables = [
-        driver.compile(xla_request.program_text(m), {}, None)
+    requests = [
+        xla_request.request_for(m, settings, xla_request.Release())
         for m in (module, xla_request.signature_only(module))
     ]
+    executables = [driver.compile(lambda *_: None, Program(**r.program(), options={})) for r in requests]
     timers = [timeit.Timer(partial(e.execute_sharded, placed), timer=time.process_time) for e in executables]
     runs = math.ceil(_BATCH_MICROSECONDS / 1e6 / min(timers[0].repeat(5, 1)))
     rounds = [[timer.timeit(runs) for timer in timers] for _ in range(_BATCHES)]

@@ -60,7 +60,7 @@ def features_needed(module: Module) -> frozenset[str]:
     return releases.newer_features(module) | ordered
 
 
-def _signature_only(module: Module) -> Module:
+def signature_only(module: Module) -> Module:
     def zeros(*_: Instruction) -> Instruction:
         return b.nested(module.entry.root.shape, (b.full(0, shape) for shape in module.result_shapes))
 
@@ -140,7 +140,7 @@ def request_for(module: Module, settings: XlaSettings, release: Release) -> Requ
     is_for_this_release = release.can_replace and not release.lacking - {CONTROL_DEPENDENCIES}
     is_whole = is_flat and request == Request("")
     if module.is_scheduled and is_whole and is_for_this_release and not back_ends.foreign_features(module):
-        return Request(print_module(_signature_only(module)), print_module(module))
+        return Request(print_module(signature_only(module)), print_module(module))
     return _through_import(module, settings, release, request)
 
 
