@@ -1,4 +1,5 @@
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -162,7 +163,8 @@ def test_ctrl_c_ends_a_hunt_with_its_summary(tmp_path):
 def test_targets():
     listed = {record["target"]: record for record in fuzz("targets", "--json").records}
     assert listed["llvm"]["version"].startswith("22.")
-    assert all(record["usable"] or "install" in record["note"] for record in listed.values())
+    for record in listed.values():  # what is missing comes with a way to get it
+        assert record["usable"] or re.search("install|conda create|unpack", record["note"])
 
 
 def test_a_hunt_stops_at_its_cpu_time(tmp_path):
