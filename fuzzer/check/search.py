@@ -9,7 +9,7 @@ from fuzzer.case.case import Case
 from fuzzer.check.model.examine import Report, quiet
 from fuzzer.check.sweep import Summary, check_case, explained
 from fuzzer.targets.registry import installed_specs, own_settings
-from fuzzer.targets.result import Result, Verdict
+from fuzzer.targets.result import Result
 from fuzzer.targets.settings import Values
 from fuzzer.targets.target import Target
 
@@ -29,11 +29,7 @@ def search(
     summary = explained(
         target, case, pins, check_case(target, case, matrix, baseline, stop_at_failure=True, report=report)
     )
-    if (
-        summary.worst.verdict.is_failure
-        or summary.worst.verdict is Verdict.SUSPECT
-        or not (case.inputs and case.inputs.arrays)
-    ):
+    if summary.worst.verdict.is_failure_or_suspect or not (case.inputs and case.inputs.arrays):
         return summary
     on_others = check_case(
         target, replace(case, inputs=None), matrix, baseline, stop_at_failure=True, report=report
@@ -50,7 +46,7 @@ def find_failure(
 ) -> Result:
     """Raises UserError, which says what was tried, unless a search finds a failure or a suspect."""
     summary = search(target, case, pins, baseline, report)
-    if (worst := summary.worst).verdict.is_failure or worst.verdict is Verdict.SUSPECT:
+    if (worst := summary.worst).verdict.is_failure_or_suspect:
         return worst
     if not worst.verdict.is_pass:
         raise UserError(f"{worst.verdict}: {worst.detail}")

@@ -54,7 +54,7 @@ class Summary:
         """A pass stands only if the first settings, which are the case's own or the default, pass too,
         and no failure was seen that could not be confirmed."""
         worst = max(self.results, key=lambda result: list(Verdict).index(result.verdict))
-        if worst.verdict.is_failure or worst.verdict is Verdict.SUSPECT:
+        if worst.verdict.is_failure_or_suspect:
             return worst
         unconfirmed = (result for result in self.results if not result.repeats.failed)
         return next(unconfirmed, worst if self.results[0].verdict.is_pass else self.results[0])

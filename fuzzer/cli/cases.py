@@ -186,7 +186,7 @@ def check(
                 "resolution": done.resolution,
             }
             if d := done.diagnosis:
-                record |= {"component": d.culprit.component, "pass": d.culprit.name, **advice.record(d)}
+                record |= advice.record(d)
             if worst.whole:
                 record["instructions"] = worst.trial.module.instruction_count
             tested = {"target": chosen.name, "version": chosen.version, "checks": len(summary.results)}

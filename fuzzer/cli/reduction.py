@@ -69,9 +69,7 @@ def reduce(
     if json:
         record = {"output": str(output), "instructions_before": before, "instructions": done.instructions}
         if diagnosis:
-            component, name = diagnosis.culprit.culprit
-            record |= {"verdict": diagnosis.verdict, "component": component, "pass": name}
-            record |= advice.record(diagnosis)
+            record |= {"verdict": diagnosis.verdict, **advice.record(diagnosis)}
         elif done.suspicion:
             record |= {"verdict": "suspect", "detail": done.suspicion}
         display.print_json({**record, "tests": done.tests, "interrupted": stop.is_set()})
@@ -117,13 +115,7 @@ def blame(
     )
     if json:
         rows = [dict(zip(columns, row, strict=True)) for row in versions]
-        record: dict[str, object] = {
-            "file": str(file),
-            "verdict": d.verdict,
-            "component": component,
-            "pass": name,
-        }
-        record |= advice.record(d)
+        record = {"file": str(file), "verdict": d.verdict, **advice.record(d)}
         display.print_json({**record, "evidence": evidence, "settings": d.settings, "versions": rows})
     else:
         print(f"{file}: {d.verdict} in {component}, pass {name}\nsettings: {describe(d.settings)}")

@@ -144,12 +144,6 @@ def replay(original: Module, stages: Sequence[Stage], inputs: Inputs, freedoms: 
     return found
 
 
-def first_change(
-    original: Module, stages: Sequence[Stage], inputs: Inputs, freedoms: Freedoms
-) -> Change | None:
-    return replay(original, stages, inputs, freedoms).change
-
-
 def _compare(
     original: Module,
     first: _Values,

@@ -32,6 +32,10 @@ class Verdict(StrEnum):
         return self in (Verdict.WRONG, Verdict.CRASH, Verdict.TIMEOUT)
 
     @property
+    def is_failure_or_suspect(self) -> bool:
+        return self.is_failure or self is Verdict.SUSPECT
+
+    @property
     def is_pass(self) -> bool:
         return self in (Verdict.AGREE, Verdict.NUMERIC)
 

@@ -85,4 +85,5 @@ def describe(d: Diagnosis) -> list[str]:
 
 def record(d: Diagnosis) -> dict[str, Any]:
     """For `--json`."""
-    return {"source": list(d.source), "workaround": d.workaround or None}
+    culprit = {"component": d.culprit.component, "pass": d.culprit.name}
+    return {**culprit, "source": list(d.source), "workaround": d.workaround or None}

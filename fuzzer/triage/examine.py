@@ -85,7 +85,7 @@ def _inputs_used(case: Case, worst: Result) -> str:
         return "The program takes no inputs."
     if case.inputs is None:
         return "No inputs were given, so hlofuzz chose its own."
-    if not (worst.verdict.is_failure or worst.verdict is Verdict.SUSPECT):
+    if not worst.verdict.is_failure_or_suspect:
         return "Your inputs were used, and then others that hlofuzz chose."
     used = zip((worst.whole or worst.trial).inputs.row(0), case.inputs.row(0), strict=True)
     if all(x.tobytes() == y.tobytes() for x, y in used):

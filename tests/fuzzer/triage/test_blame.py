@@ -149,4 +149,4 @@ def test_replay_sees_a_pass_that_turns_a_known_value_into_an_undetermined_nan():
     original = hlo(f"{start}; r = f32[] add(y, k)")
     stage = replay.Stage("spreader", hlo(f"{start}; m = f32[] multiply(a, k); r = f32[] add(y, m)"))
     inputs = Inputs([np.complex64([np.nan]), np.float32([1])], 1)
-    assert replay.first_change(original, [stage], inputs, XLA).stage is stage
+    assert replay.replay(original, [stage], inputs, XLA).change.stage is stage
