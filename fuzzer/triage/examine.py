@@ -87,7 +87,8 @@ def _inputs_used(case: Case, worst: Result) -> str:
         return "No inputs were given, so hlofuzz chose its own."
     if not worst.verdict.is_failure_or_suspect:
         return "Your inputs were used, and then others that hlofuzz chose."
-    used = zip((worst.whole or worst.trial).inputs.row(0), case.inputs.row(0), strict=True)
+    # The results of custom calls that were taken as given follow the user's own arguments.
+    used = zip((worst.whole or worst.trial).inputs.row(0), case.inputs.row(0), strict=False)
     if all(x.tobytes() == y.tobytes() for x, y in used):
         return "It was seen on your inputs."
     return "It was seen on inputs that hlofuzz chose. Yours were tried first, and did not show it."
