@@ -120,3 +120,14 @@ def selected_in_open_order(context: Context, i: Instruction, x: Array, source: A
     """The elements that several windows of a select-and-scatter select, with values that differ."""
     offsets = reductions.selected_offsets(context, i, value_of(x))
     return _differing_updates(offsets, [source.reshape(offsets.shape)], i.shape.size).reshape(x.shape)
+
+
+def selected_without_commuting(
+    context: Context, i: Instruction, x: Array, source: Array, init: Array
+) -> Array:
+    """The elements that get a source value which does not commute with `init` under `scatter`."""
+    offsets = reductions.selected_offsets(context, i, value_of(x))
+    pair = np.broadcast_arrays(init.reshape(-1, 1), source.reshape(offsets.shape))
+    (one_way,), (other_way,) = (context.apply(i.attrs["scatter"], order) for order in (pair, pair[::-1]))
+    differs = errors(join(one_way, other_way)) > np.maximum(errors(one_way), errors(other_way))
+    return (_hits(np.where(differs, offsets, -1), i.shape.size) > 0).reshape(x.shape)

@@ -158,6 +158,13 @@ def partial_window(_: Context, i: Instruction, *operands: Array) -> Any:
 
 
 @open_rule("select-and-scatter")
+def scatter_arguments(context: Context, i: Instruction, *operands: Array) -> Any:
+    """StableHLO, select_and_scatter: the initial value and the source are reduced in any order. XLA's CPU
+    code gives `scatter` the initial value first, and its evaluator gives it the source first."""
+    return not combining_op(i.attrs["scatter"]) and indexing.selected_without_commuting(context, i, *operands)
+
+
+@open_rule("select-and-scatter")
 def window_selection(context: Context, i: Instruction, x: Array, *_operands: Array) -> Any:
     """XLA, SelectAndScatter: a window may be searched in any order, so `select` must be transitive.
     StableHLO, select_and_scatter: what a window does that is all padding is unspecified."""

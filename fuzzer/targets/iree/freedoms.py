@@ -16,6 +16,7 @@ IREE = Freedoms(
         rules.integer_division, rules.missing_value, rules.reduced_precision, rules.imaginary_truth,
         rules.mixed_product_types, rules.other_triangle, rules.narrow_batch_norm, rules.unsorted_indices,
         rules.repeated_indices, rules.colliding_updates, rules.partial_window, rules.window_selection,
+        rules.scatter_arguments,
         rules.power_overflow, rules.out_of_range_convert,
     ),
     library_ulps=20,

@@ -87,6 +87,8 @@ CASES = [
     ("colliding_updates", SCATTER + "total", [1, 1, 2], "..."),
     ("colliding_updates", SELECT.format("{1, 2}", "size=2", "last"), [1, 5, 1], ".o."),
     ("colliding_updates", SELECT.format("{2, 2}", "size=2", "last"), [1, 5, 1], "..."),
+    ("scatter_arguments", SELECT.format("{7, 2}", "size=2", "last"), [5, 1, 5], "..o"),
+    ("scatter_arguments", SELECT.format("{1, 2}", "size=2", "total"), [5, 1, 5], "..."),
     ("partial_window", WINDOWS, [[0], [4]], "....o"),
     ("partial_window", WINDOWS, [[-1], [2]], "o...."),
     ("partial_window", WINDOWS, [[0], [5]], "....."),
