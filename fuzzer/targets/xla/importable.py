@@ -38,6 +38,15 @@ def with_flat_signature(module: Module) -> Module:
     return module.with_entry(b.computation("flat_entry", module.argument_shapes, body))
 
 
+def without_tuple_of_one(module: Module) -> Module:
+    """The import unwraps such a result itself, and then trips over an alias that still points into it."""
+    entry = module.entry
+    if [shape.is_array for shape in entry.root.shape.elements] != [True]:
+        return module
+    kept = (i for i in entry.instructions if i is not entry.root or i.opcode == "parameter")
+    return module.with_entry(Computation.of(entry.name, b.elements(entry.root)[0], kept))
+
+
 def has_control_dependencies(module: Module) -> bool:
     return any(key == _PREDECESSORS for i in module.all_instructions() for key, _ in i.annotations)
 

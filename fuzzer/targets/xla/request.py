@@ -120,6 +120,7 @@ def _through_import(module: Module, settings: XlaSettings, release: Release, req
         if settings.hide_constants:
             module = importable.with_hidden_constants(module)
         shared = shared or (aliases.donated(module) if settings.donate and not donors else [])
+        module = importable.without_tuple_of_one(module) if shared else module
     if donors and not importable.has_flat_signature(module):
         ignored, donors = [*ignored, "buffer_donor"], ()
     module = importable.with_one_main(module)

@@ -3,6 +3,7 @@ import pytest
 from compiler.errors import UserError
 from compiler.hlo import releases
 from compiler.hlo.literal import read_array, write_array
+from compiler.hlo.parser import parse
 from compiler.hlo.printer import print_module
 from compiler.hlo.shape import Shape
 from compiler.hlo.types import TYPES
@@ -108,3 +109,17 @@ def test_donated_arguments_are_aliased_to_results_of_their_shape():
     trial = Trial(module, target.resolve({"donate": True}), choose_inputs(module))
     assert "{ {0}: (1, {}, may-alias), {1}: (0, {}, may-alias) }" in target.stages(trial)[-1].text
     assert check(target, trial).verdict is Verdict.AGREE
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "p = (s32[], s32[]) parameter(0) ROOT y = s32[] get-tuple-element(p), index=1",
+        "p = s32[] parameter(0) n = s32[] negate(p) ROOT y = (s32[]) tuple(n)",
+    ],
+)
+def test_a_lone_result_can_take_a_donated_buffer(body):
+    target, module = open_target("xla"), parse(f"HloModule m ENTRY e {{ {body} }}")
+    trial = Trial(module, target.resolve({"donate": True}), choose_inputs(module))
+    assert check(target, trial).verdict is Verdict.AGREE
+    assert "{ {}: (0, {}, may-alias) }" in target.stages(trial)[-1].text
