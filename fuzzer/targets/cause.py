@@ -89,15 +89,15 @@ class Cause:
         """In how many features their cases differ."""
         return len(self.all_features ^ other.all_features) + (self.has_floats != other.has_floats)
 
-    def describe(self) -> str:
-        """A phrase for a title."""
+    def describe(self, symptom: str) -> str:
+        """A phrase for a title. The symptom has the numbers that the signature of a crash leaves out."""
         needs = ", ".join(
             sorted(self.trigger - self.types - self.traits or self.essentials or self.incidentals)
         )
         types = self.types and f"on {' and '.join(sorted(self.types))} types"
         extras = sorted(self.traits | self.switches)
         traits = extras and f"with {' and '.join(extras)}"
-        crash = self.crash.partition(" < ")[0]
+        crash = self.crash and re.sub(r"0x[0-9a-f]{6,}:? ?", "", re.split(r" < \w+::|\n", symptom)[0]).strip()
         crash = f"{crash[:100]}..." if len(crash) > 100 else crash
         return "; ".join(filter(None, [crash, " ".join(part for part in (needs, types, traits) if part)]))
 

@@ -29,7 +29,7 @@ def title(d: Diagnosis) -> str:
     if d.target.startswith("planted:"):
         project = f"{d.target}, a deliberate fault in {project}"
     where = f"{_WHAT[d.verdict]} from {d.culprit.name} in {project} {d.version}"
-    return ": ".join(filter(None, [where, d.cause.describe()]))
+    return ": ".join(filter(None, [where, d.cause.describe(d.symptom)]))
 
 
 def _known(d: Diagnosis) -> str:
