@@ -1,5 +1,6 @@
 """What to ask of LLVM."""
 
+import re
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -92,3 +93,8 @@ def for_target(ir: str, options: LlvmOptions, data_layout: str) -> str:
         attributes += f" {options.machine.vscale_range}"
     header = f'target datalayout = "{data_layout}"\ntarget triple = "{options.triple}"\n'
     return f"{header}\n{ir}\nattributes #0 = {{ {attributes} }}\n"
+
+
+def passes_run(log: str) -> list[str]:
+    """In order, as LLVM names them in its log under -opt-bisect-limit."""
+    return re.findall(r"(?m)^BISECT: running pass \(\d+\) (.*?) on ", log)

@@ -7,9 +7,9 @@ from functools import cache
 from itertools import chain
 
 from compiler.toolchain import poison
-from compiler.toolchain.archs import HOST
+from compiler.toolchain.archs import ARCHS, HOST
 from compiler.toolchain.cpus import Execution
-from compiler.toolchain.options import NO_PASSES, LlvmOptions
+from compiler.toolchain.options import NO_PASSES, LlvmOptions, passes_run
 from fuzzer.oracle.judge import expect
 from fuzzer.targets.blame import Blame
 from fuzzer.targets.llvm import operations, portable
@@ -29,7 +29,6 @@ _REQUIRED_PASSES = {
 _NO_LIMIT = 1 << 30
 _BY_LANES = ", lane by lane"
 _Build = tuple[LlvmRunner, str, LlvmOptions, str]  # who compiles which IR and how, and a remark on the IR
-_RAN = re.compile(r"(?m)^BISECT: running pass \((\d+)\) (.*?) on ")
 # Before release 21 or so, the log gives a pass's class. These do not follow from it by rule.
 _NAMES = {
     "inst-combine": "instcombine",
@@ -75,7 +74,7 @@ def _limited(options: LlvmOptions, limit: int) -> LlvmOptions:
 
 
 def _passes(log: str) -> list[str]:
-    return [pass_name(name) for _, name in _RAN.findall(log)]
+    return list(map(pass_name, passes_run(log)))
 
 
 def _first(count: int, is_wrong: Callable[[int], bool], likely: list[int]) -> int:
@@ -142,12 +141,21 @@ class _Bisection:
 
     def _host_builds(self, ir: str) -> Iterator[_Build]:
         """The bundled LLVM cannot read all that a newer release writes."""
-        if moved := portable.for_host(ir, self.options):
+        if moved := portable.for_machine(ir, self.options, HOST):
             for form, how in (portable.in_scalars(moved), _BY_LANES), (moved, ""):
                 for runner in dict.fromkeys((self.runner.bundled, self.runner)):
                     is_planted = runner is not runner.bundled and not runner.install.folder
                     if not is_planted and HOST.name in runner.install.archs:
                         yield runner, form, LlvmOptions(opt=0, passes=NO_PASSES), how
+
+    def _sibling_builds(self, ir: str) -> Iterator[_Build]:
+        """Where the host has the other byte order, a second back end that has this one takes its place."""
+        own = self.options.machine
+        for arch in (ARCHS[name] for name in self.runner.install.archs if own.byte_order != HOST.byte_order):
+            options = LlvmOptions(opt=0, passes=NO_PASSES, arch=arch.name, cpu=arch.usual_cpu).unoptimized()
+            moved = arch is not own and portable.for_machine(ir, self.options, arch)
+            if moved and not self.runner.obstacle(options):
+                yield self.runner, portable.in_scalars(moved), options, f" ({arch.name}){_BY_LANES}"
 
     def _own_builds(self, ir: str) -> Iterator[_Build]:
         options = replace(self.options, opt=0, passes=NO_PASSES, flags=())
@@ -163,7 +171,8 @@ class _Bisection:
         """Whether the IR is wrong under a back end that does the least it can, and which one that is."""
         if not ir:
             return True, "nowhere"
-        return self._first_to_run(chain(self._host_builds(ir), self._own_builds(ir))) or (False, "")
+        builds = chain(self._host_builds(ir), self._sibling_builds(ir), self._own_builds(ir))
+        return self._first_to_run(builds) or (False, "")
 
     def optimizer(self, passes: list[str]) -> Blame:
         likely = [k for vectorizer in _VECTORIZERS for k, name in enumerate(passes, 1) if name == vectorizer][

@@ -1,8 +1,8 @@
-"""Turns IR for another machine into IR that the host can run, where that keeps its meaning."""
+"""Turns IR for one machine into IR that another can run, where that keeps its meaning."""
 
 import re
 
-from compiler.toolchain.archs import HOST
+from compiler.toolchain.archs import Arch
 from compiler.toolchain.options import LlvmOptions
 from fuzzer.targets.llvm import operations
 
@@ -39,13 +39,13 @@ def _plain_sum(call: re.Match[str]) -> str:
     )
 
 
-def for_host(ir: str, options: LlvmOptions) -> str | None:
+def for_machine(ir: str, options: LlvmOptions, machine: Arch) -> str | None:
     """Scalable vectors get the length that they had when the case ran.
 
     Poison that enters a phi becomes junk, as it may. Left alone, it tends to come out at -O0 as the
     value that the register last held, which is often the right one and would hide the fault.
     """
-    if options.machine.byte_order != HOST.byte_order or _OWN_INTRINSIC.search(ir):
+    if options.machine.byte_order != machine.byte_order or _OWN_INTRINSIC.search(ir):
         return None
     scale = (options.vector_bits or 128) // (options.machine.vscale_bits or 128)
     ir = _PART.sub(lambda m: f"{m[1]}{int(m[2]) * scale})", ir)
