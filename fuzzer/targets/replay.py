@@ -7,7 +7,7 @@ from itertools import cycle
 
 import numpy as np
 
-from compiler.errors import UserError
+from compiler.errors import UnsupportedError, UserError
 from compiler.hlo import pasted
 from compiler.hlo.ir import Module
 from compiler.hlo.literal import scalar_texts
@@ -56,6 +56,22 @@ class Stage:
         return module
 
 
+class UndefinedError(Exception):
+    """A pass has given the program undefined behaviour."""
+
+
+@dataclass(frozen=True)
+class ForeignStage(Stage):
+    """One in the target's own IR, which the target interprets."""
+
+    # From the inputs to the results. It raises UnsupportedError or UndefinedError.
+    interpret: Callable[[Inputs], list[Array]]
+
+    @cached_property
+    def module(self) -> Module | str:
+        return "it is not HLO"
+
+
 @dataclass(frozen=True)
 class Change:
     before: Stage
@@ -64,12 +80,15 @@ class Change:
     place: tuple[int, ...]  # the input's number, then the element
     was: str
     now: str
+    undefined: str = ""  # the behaviour that the pass brought in, if there is no value to show
 
     @property
     def row(self) -> int:
         return self.place[0]
 
     def describe(self) -> str:
+        if self.undefined:
+            return f"After {self.stage.name}, the program has undefined behaviour: {self.undefined}."
         return (
             f"{self.stage.name} changes the value of {self.instruction}: element {list(self.place[1:])} "
             f"was {self.was}, and is now {self.now}."
@@ -144,6 +163,23 @@ def replay(original: Module, stages: Sequence[Stage], inputs: Inputs, freedoms: 
     return found
 
 
+def _read(
+    stage: Stage, original: Module, inputs: Inputs, reading: Callable[[Module, Inputs], _Values | None]
+) -> _Values | str:
+    """Its values, or why it cannot be judged."""
+    if isinstance(stage, ForeignStage):
+        try:
+            return {_RESULT: stage.interpret(inputs)}
+        except UnsupportedError as error:
+            return str(error)
+    if isinstance(module := stage.module, str):
+        return module
+    signature = module.argument_shapes, module.result_shapes[: len(original.result_shapes)]
+    if signature != (original.argument_shapes, original.result_shapes):
+        return "its arguments or results are not the program's"
+    return reading(module, inputs) or "it has no defined result on these inputs"
+
+
 def _compare(
     original: Module,
     first: _Values,
@@ -156,21 +192,19 @@ def _compare(
     for place, stage in enumerate(stages):
         if stage.source is before.source:
             continue
-        if isinstance(module := stage.module, str):
-            skipped[place] = module
-        elif (module.argument_shapes, module.result_shapes[: len(original.result_shapes)]) != (
-            original.argument_shapes,
-            original.result_shapes,
-        ):
-            skipped[place] = "its arguments or results are not the program's"
-        elif not (values := reading(module, inputs)):
-            skipped[place] = "it has no defined result on these inputs"
+        try:
+            values = _read(stage, original, inputs, reading)
+        except UndefinedError as error:
+            return Replay(Change(before, stage, _RESULT, (0,), "", "", str(error)), skipped)
+        if isinstance(values, str):
+            skipped[place] = values
         elif final := _difference(first[_RESULT], values[_RESULT], freedoms):
             shared = (
                 (name, _difference(last[name], new, freedoms)) for name, new in values.items() if name in last
             )
             name, found = next(((name, found) for name, found in shared if found), (_RESULT, final))
-            name = module.entry.root.name or name if name == _RESULT else name
+            if name == _RESULT and isinstance(stage.module, Module):
+                name = stage.module.entry.root.name or name
             return Replay(Change(before, stage, name, *found), skipped)
         else:
             before, last = stage, values

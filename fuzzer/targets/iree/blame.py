@@ -1,16 +1,16 @@
 """Blame within IREE: the pass that crashed, or else replay of the early phases and then experiments."""
 
-import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
 from compiler.errors import InvalidHloError, UnsupportedError
+from compiler.toolchain.options import passes_run
 from fuzzer.oracle.judge import Expectation, expect
 from fuzzer.targets.blame import Blame
 from fuzzer.targets.iree import errors
 from fuzzer.targets.iree.freedoms import IREE
-from fuzzer.targets.iree.replay import Replay, dumps_in
+from fuzzer.targets.iree.replay import IMPORT, Replay, dumps_in
 from fuzzer.targets.iree.runner import ENTRY, IreeRunner, compile_seconds
 from fuzzer.targets.iree.settings import LLVM_CPU, VMVX, IreeSettings
 from fuzzer.targets.result import CERTAIN, Result, Verdict, judge
@@ -18,8 +18,7 @@ from fuzzer.targets.sandbox.server import FRAMES
 from fuzzer.targets.trial import Trial
 
 COMPONENT = "iree"
-IMPORT, CONST_EVAL, CODEGEN, LLVM = "import", "iree-consteval-jit-globals", "codegen", "llvm"
-_LLVM_PASS = re.compile(r"(?m)^BISECT: running pass \((\d+)\) (.+?) on ")
+CONST_EVAL, CODEGEN, LLVM = "iree-consteval-jit-globals", "codegen", "llvm"
 # By the start of a pass's name, a phase by whose end it has run.
 _PHASES = {
     "iree-stablehlo": "input",
@@ -47,23 +46,20 @@ def _stopped_in(runner: IreeRunner, failure: Result[IreeSettings]) -> Blame:
     return Blame(COMPONENT, name, (failure.detail, f"It stopped in {name}."), before)
 
 
-def _replayed(replay: Replay) -> Blame | None:
+def _replayed(replay: Replay, expectation: Expectation) -> Blame | None:
     """None if the IR is still right when dispatch creation ends."""
     imported = replay.dumps_through("input")
-    if (reading := replay.read(imported[-1])).is_wrong:
+    if (reading := replay.read(imported[-1], expectation)).is_wrong:
         evidence = f"As the import from StableHLO leaves it, the IR already {reading.why}."
         return Blame(COMPONENT, IMPORT, (evidence,), replay.source, imported[-1].text)
-    dumps = replay.dumps_through("dispatch-creation")
-    if not replay.read(dumps[-1]).is_wrong:
+    dumps = replay.dumps_from_import()
+    if not replay.read(dumps[-1], expectation).is_wrong:
         return None
-    # The log keeps only its end, so it may have lost the import's dumps.
-    start = dumps.index(imported[-1]) + 1 if imported[-1] in dumps else 0
-    before, after, unread = replay.first_wrong([imported[-1], *dumps[start:]])
+    before, after, unread = replay.first_wrong(dumps, expectation)
     is_early = after in replay.dumps_through("global-optimization")
     phase = "global optimization" if is_early else "dispatch creation"
-    found = [
-        f"The IR is right before {after.pass_name}, a pass of {phase}. After it, it {replay.read(after).why}."
-    ]
+    why = replay.read(after, expectation).why
+    found = [f"The IR is right before {after.pass_name}, a pass of {phase}. After it, it {why}."]
     found += [f"The IR of {unread} passes just before it could not be interpreted."] if unread else []
     return Blame(COMPONENT, after.pass_name, tuple(found), before.text, after.text)
 
@@ -96,7 +92,7 @@ class _Experiments:
             return ""
         if self.verdict(settings, ["--opt-bisect-limit=-1"]).is_pass:
             return ""
-        names = [name for _, name in _LLVM_PASS.findall(self.log)]
+        names = passes_run(self.log)
         right, wrong = 0, len(names)
         while wrong - right > 1:
             middle = (right + wrong) // 2
@@ -131,8 +127,8 @@ def clears(runner: IreeRunner, trial: Trial[IreeSettings], expectation: Expectat
     """Stops the compile soon after the culprit, which saves most of its cost if that is an early pass."""
     with suppress(UnsupportedError, InvalidHloError):
         if culprit.name == IMPORT and expectation.inputs.count:
-            replay = Replay(runner, trial, expectation)
-            return not replay.read(replay.dumps_through("input")[-1]).is_wrong
+            replay = Replay(runner, trial)
+            return not replay.read(replay.dumps_through("input")[-1], expectation).is_wrong
         phase = next((phase for start, phase in _PHASES.items() if culprit.name.startswith(start)), "")
         if phase and not culprit.after:  # the pass did not finish
             text, seconds = runner.source(trial.module), compile_seconds(trial.module)
@@ -145,7 +141,7 @@ def blame(runner: IreeRunner, failure: Result[IreeSettings]) -> Blame:
         return _stopped_in(runner, failure)
     trial = failure.trial
     try:
-        found = _replayed(Replay(runner, trial, expect(trial.module, trial.inputs, IREE)))
+        found = _replayed(Replay(runner, trial), expect(trial.module, trial.inputs, IREE))
     except UnsupportedError as error:
         found = _after_dispatch_creation(runner, failure, f"The early phases could not be judged: {error}.")
         found = replace(found, name="unknown") if found.name == CODEGEN else found

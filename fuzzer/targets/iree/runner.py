@@ -109,6 +109,18 @@ class IreeRunner:
             return Outcome(Ending.CRASHED, detail="the results do not have the program's shapes", phase="run")
         return Outcome(Ending.RAN, results_from_bytes(trial.module, reply.value))
 
+    def _suspects(self, functions: Sequence[_Function], reply: Reply, flags: tuple[str, ...]) -> set[int]:
+        """The places of those that kept a module from compiling, as far as that is cheap to tell.
+
+        An error says where it is. A crash does not, but most are in the import, which is quick to run alone.
+        """
+        ends = list(accumulate(f.text.count("\n") for f in functions))
+        return {bisect_right(ends, line - 1) for line in errors.blamed_lines(reply.log)} or {
+            place
+            for place, f in enumerate(functions)
+            if self.compile(f.text, flags, compile_seconds(f.trial.module), last_phase="input").value is None
+        }
+
     def _run_together(
         self, functions: Sequence[_Function], fresh: bool, patience: float
     ) -> dict[str, Outcome]:
@@ -122,8 +134,7 @@ class IreeRunner:
             return {f.name: self.execute(reply.value, f.name, f.trial, patience) for f in functions}
         if len(functions) == 1:
             return {functions[0].name: self._why_not_compiled(reply, text, flags, seconds)}
-        ends = list(accumulate(f.text.count("\n") for f in functions))
-        suspects = {bisect_right(ends, line - 1) for line in errors.blamed_lines(reply.log)}
+        suspects = self._suspects(functions, reply, flags)
         parts = [[f] for k, f in enumerate(functions) if k in suspects]
         rest = [f for k, f in enumerate(functions) if k not in suspects]
         parts += [rest] if parts else [rest[: len(rest) // 2], rest[len(rest) // 2 :]]

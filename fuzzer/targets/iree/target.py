@@ -8,7 +8,7 @@ from functools import lru_cache
 from pathlib import Path
 from random import Random
 
-from compiler.errors import UnsupportedError, UserError
+from compiler.errors import UserError
 from compiler.hlo.ir import Module
 from compiler.hlo.spmd.devices import device_count
 from compiler.hlo.types import PRED, TYPES
@@ -24,6 +24,7 @@ from fuzzer.targets.iree import blame, reproducer
 from fuzzer.targets.iree.freedoms import IREE
 from fuzzer.targets.iree.limits import LIMITS
 from fuzzer.targets.iree.profile import PROFILE
+from fuzzer.targets.iree.replay import IMPORT, Replay
 from fuzzer.targets.iree.runner import IreeRunner, compile_seconds
 from fuzzer.targets.iree.settings import GENERIC_CPU, LLVM_CPU, SWEEP, IreeSettings, runs_here, sampled, usual
 from fuzzer.targets.iree.stablehlo import to_stablehlo
@@ -34,7 +35,7 @@ from fuzzer.targets.settings import Values
 from fuzzer.targets.target import Target
 from fuzzer.targets.trial import Outcome, Trial
 
-_BATCH = 8  # a larger module saves little more, and seldom compiles
+_BATCH = 16  # a larger module saves little more, and seldom compiles
 # IREE has no such ops, so there is no point in hunting what they are spelt out as.
 _SPELT_OUT_OPS = frozenset("bitcast copy fusion scan fma exp2 log2 mulhi".split())
 _SUB_BYTE_TYPES = frozenset(name for name, type_ in TYPES.items() if type_.bits < 8 and type_ is not PRED)
@@ -114,6 +115,9 @@ class IreeTarget(Target[IreeSettings]):
     def batch_size(self, settings: IreeSettings) -> int:
         return _BATCH
 
+    def route(self, trial: Trial[IreeSettings]) -> str:
+        return trial.settings.backend
+
     def attribute(self, failure: Result[IreeSettings], expectation: Expectation) -> Result[IreeSettings]:
         """IREE ran the user's StableHLO, but the oracle read jaxlib's conversion of it, which may be wrong.
 
@@ -136,7 +140,7 @@ class IreeTarget(Target[IreeSettings]):
         )
 
     def stages(self, trial: Trial[IreeSettings]) -> list[Stage]:
-        raise UnsupportedError("IREE's passes do not work on HLO; `fuzz blame` replays them on MLIR")
+        return Replay(self.runner, trial).stages()
 
     def blame(self, failure: Result[IreeSettings]) -> Blame:
         return blame.blame(self.runner, failure)
@@ -145,7 +149,7 @@ class IreeTarget(Target[IreeSettings]):
         return blame.clears(self.runner, trial, expectation, culprit)
 
     def workarounds(self, settings: IreeSettings, culprit: Blame) -> Iterator[IreeSettings]:
-        if culprit.name != blame.IMPORT:  # no option changes the import
+        if culprit.name != IMPORT:  # no option changes the import
             yield from settings.simpler()
             yield from map(settings.with_switch, ("no-const-eval", "peeling", "no-masking-or-peeling"))
 
