@@ -29,7 +29,8 @@ from fuzzer.triage.catalogue import catalogue
 from fuzzer.triage.diagnose import Effort, diagnose, diagnosis_from
 from fuzzer.triage.failure import TargetConfig
 from fuzzer.triage.grouping import signed_again
-from fuzzer.triage.recognition import repeated_finding
+from fuzzer.triage.recognition import repeated_cause
+from fuzzer.triage.tasks import from_catalogue
 
 HERE = Path(__file__).parent
 _ORDERS = 5
@@ -82,12 +83,15 @@ def _score(title: str, filed: Sequence[tuple[Labelled, int]], store: Store) -> N
 def _file(diagnoses: Mapping[Labelled, Diagnosis], order: int, is_thrifty: bool) -> None:
     store, filed, stats, spared = Store("sqlite://"), [], Stats(), 0
     for each in Random(order).sample(list(diagnoses), len(diagnoses)):
-        number, spec = None, each.target.spec
+        match, spec = None, each.target.spec
         with charged(stats, triage=True):
             if is_thrifty:
-                number = repeated_finding(each.target, each.failure(), store.causes(spec), is_thrifty=True)
-        spared += number is not None
-        filed.append((each, number or file_diagnosis(store, TargetConfig(spec), diagnoses[each]).finding))
+                match = repeated_cause(each.target, each.failure(), store.causes(spec), is_thrifty=True)
+        spared += match is not None
+        if not isinstance(match, int):
+            d = from_catalogue(each.target, TargetConfig(spec), match) if match else None
+            match = file_diagnosis(store, TargetConfig(spec), d or diagnoses[each]).finding
+        filed.append((each, match))
     cost = f"as a hunt files them, {spared} unreduced, for {stats.cpu_seconds:.0f} CPU s"
     _score(cost if is_thrifty else f"order {order}", filed, store)
 

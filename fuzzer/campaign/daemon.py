@@ -21,6 +21,7 @@ from fuzzer.store.database import UnavailableError
 from fuzzer.store.jobs import JobFilter
 from fuzzer.store.models import Kind
 from fuzzer.store.store import Store
+from fuzzer.targets.diagnosis import PLANTED
 from fuzzer.targets.registry import close_targets, installed_specs
 from fuzzer.triage.retest import build_on_disk
 
@@ -61,7 +62,7 @@ class Daemon:
         )
         role = Role(
             "daemon",
-            JobFilter(list(Kind), [config.target for config in configs], [*installed_specs(), "planted:"]),
+            JobFilter(list(Kind), [config.target for config in configs], [*installed_specs(), PLANTED]),
             hashlib.sha256(repr(identity).encode()).hexdigest(),
             _BACKLOG,
             dict(enumerate(shares)),
@@ -139,7 +140,7 @@ def working_through_jobs(store: Store, jobs: int) -> Iterator[None]:
     if not jobs:
         yield
         return
-    job_filter = JobFilter([Kind.UPLOAD, Kind.RETEST, Kind.STUDY], (), [*installed_specs(), "planted:"])
+    job_filter = JobFilter([Kind.UPLOAD, Kind.RETEST, Kind.STUDY], (), [*installed_specs(), PLANTED])
     daemon = Daemon(Hunt([], 0), Role("serve", job_filter, "serve", patient=True))
     with closing(LocalWorkers(jobs, SPARE_WORKERS)) as workers:
         thread = Thread(target=daemon.run, args=[daemon.enrol(store, workers)], name="jobs")

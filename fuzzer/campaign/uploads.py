@@ -18,6 +18,7 @@ from fuzzer.check.given_calls import is_unknown_call
 from fuzzer.store.models import StoredJob
 from fuzzer.store.store import Store
 from fuzzer.store.uploads import Sent, SentFile
+from fuzzer.targets.diagnosis import PLANTED
 from fuzzer.targets.registry import installed_specs, is_portable, kind_of, spec_for
 from fuzzer.targets.stablehlo.converter import converter_for
 from fuzzer.triage import examine as examining
@@ -77,7 +78,7 @@ def _require_small(case: Case) -> None:
 def _spec_for(store: Store, case: Case, target: str) -> str:
     spec, offered = spec_for(case, target), offered_targets(store)
     kind_of(case.target).settings_type.of(case.settings or {}).require_safe({})
-    if spec not in offered and not (spec.startswith("planted:") and is_portable(spec)):
+    if spec not in offered and not (spec.startswith(PLANTED) and is_portable(spec)):
         raise UserError(f"the target must be one of {', '.join(offered)}, or planted:NAME")
     return spec
 

@@ -24,6 +24,8 @@ from fuzzer.store.models import (
     now,
 )
 from fuzzer.store.statuses import lineage, note_version, reopen
+from fuzzer.store.tallies import changing_tally
+from fuzzer.targets.cause import Cause
 from fuzzer.targets.diagnosis import Diagnosis
 from fuzzer.triage.failure import Failure, TargetConfig
 from fuzzer.triage.grouping import has_bug
@@ -103,14 +105,18 @@ def file_failure(session: Session, failure: Failure, done: TriageDone, build: st
     finding = Finding(announce_at=now()) if known is None else session.get_one(Finding, known)
     if d and known is None:
         _adopt(session, finding, d, spec, build)
-        session.add(Event(finding_id=finding.id, kind="found", text=f"On {d.target} {d.version}."))
+        origin = " The hunt recognized a known bug, so the case is the catalogue's." * done.is_from_catalogue
+        session.add(Event(finding_id=finding.id, kind="found", text=f"On {d.target} {d.version}.{origin}"))
     elif (
         d
         and spec == finding.spec
         and (d.instructions < finding.instructions or finding.status == Status.FIXED)
     ):
         _adopt(session, finding, d, spec, build)
-    file = d.case if d else failure.case
+    if failure.uses:
+        with changing_tally(session, spec) as tally:
+            tally.count_failure(failure.uses, d.cause if d else Cause.from_json(finding.cause), known is None)
+    file = d.case if d and not done.is_from_catalogue else failure.case
     case = from_file(file)
     target, seed = case.target or spec, None if case.seed is None else str(case.seed)
     hit = Hit(target=target, version=case.version, settings=dict(case.settings or {}), seed=seed)

@@ -11,7 +11,7 @@ from fuzzer.store.codec import decode
 from fuzzer.store.database import Database, NotFoundError, existing
 from fuzzer.store.models import SILENCED, Artifact, Event, Finding, Hit, State, StoredJob, VersionResult
 from fuzzer.targets.cause import Cause
-from fuzzer.targets.diagnosis import Diagnosis
+from fuzzer.targets.diagnosis import PLANTED, Diagnosis
 from fuzzer.targets.settings import with_tuples
 from fuzzer.triage.export import stored_files
 from fuzzer.triage.grouping import likely_duplicates
@@ -35,8 +35,8 @@ def diagnosis_of(finding: Finding) -> Diagnosis:
 
 def causes_in(session: Session, spec: str, *conditions: ColumnElement[bool]) -> list[tuple[int, Cause]]:
     """Those that a failure on this target may share. Planted faults are kept from real bugs."""
-    planted = Finding.spec.startswith("planted:")
-    query = select(Finding.id, Finding.cause).where(planted if spec.startswith("planted:") else ~planted)
+    planted = Finding.spec.startswith(PLANTED)
+    query = select(Finding.id, Finding.cause).where(planted if spec.startswith(PLANTED) else ~planted)
     return [(number, Cause.from_json(cause)) for number, cause in session.execute(query.where(*conditions))]
 
 

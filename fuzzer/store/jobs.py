@@ -14,6 +14,7 @@ from fuzzer.store.filing import Filed, file_failure
 from fuzzer.store.models import OPEN, Artifact, Finding, JobPart, Kind, Report, State, Status, StoredJob
 from fuzzer.store.statistics import add_stats
 from fuzzer.store.statuses import apply_retest, note_retest, note_version
+from fuzzer.targets.diagnosis import PLANTED
 from fuzzer.targets.result import Verdict
 from fuzzer.targets.settings import with_tuples
 from fuzzer.triage.failure import Failure
@@ -36,12 +37,12 @@ class JobFilter:
 
     kinds: Collection[Kind]
     hunted: Collection[str]
-    others: Collection[str] = ()  # targets for all but hunts' failures; "planted:" stands for every fault
+    others: Collection[str] = ()  # targets for all but hunts' failures; PLANTED stands for every fault
     hangs: bool = True  # whether there is time to make sure of one
 
     def condition(self, campaign: int) -> ColumnElement[bool]:
         spec = StoredJob.spec
-        others = or_(spec.in_(self.others), *[spec.startswith("planted:")] * ("planted:" in self.others))
+        others = or_(spec.in_(self.others), *[spec.startswith(PLANTED)] * (PLANTED in self.others))
         return (
             (StoredJob.state == State.WAITING)
             & StoredJob.kind.in_(self.kinds)

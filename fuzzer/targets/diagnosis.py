@@ -11,6 +11,8 @@ from fuzzer.targets.grid import Grid
 from fuzzer.targets.result import Repeats, Verdict
 from fuzzer.targets.settings import Values
 
+PLANTED = "planted:"  # starts the name of each target that has a deliberate fault
+
 
 @dataclass(frozen=True)
 class Diagnosis:

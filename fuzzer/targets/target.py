@@ -120,6 +120,10 @@ class Target(ABC, Generic[S]):
         """How many programs it pays to run in one call."""
         return 1
 
+    def route(self, trial: Trial[S]) -> str:
+        """Which part of the compiler takes it, such as a back end. A hunt is steered for each part apart."""
+        return ""
+
     def require_runnable(self, settings: S) -> None:
         """Raises UserError, with advice, if this machine lacks something to run such code."""
 
@@ -141,7 +145,7 @@ class Target(ABC, Generic[S]):
         return failure
 
     def stages(self, trial: Trial[S]) -> list[Stage]:
-        """The module after each HLO pass, for `replay`."""
+        """The program after each pass that hlofuzz can interpret, for `replay`."""
         raise UnsupportedError(f"{self.name} does not show its passes")
 
     def blame(self, failure: Result[S]) -> Blame:

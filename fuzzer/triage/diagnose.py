@@ -53,6 +53,14 @@ def diagnosis_from(
     )
 
 
+def completed(
+    target: Target, reduced: Result, culprit: Blame, seed: int | None = None, tests: int = 0
+) -> Diagnosis:
+    """With the program as the compiler's users would write it, which takes a run to test."""
+    diagnosis = diagnosis_from(target, reduced, culprit, seed, tests)
+    return replace(diagnosis, source_program=target.source_program(reduced))
+
+
 def with_smaller_arrays(
     target: Target, failure: Result, config: TargetConfig, effort: Effort
 ) -> tuple[Result, int]:
@@ -85,5 +93,4 @@ def diagnose(
         final = confirm(target, replace(failure, trial=best, our_fault=False))
         if final.verdict is failure.verdict:
             failure, culprit = final, target.blame(final)
-    diagnosis = diagnosis_from(target, failure, culprit, seed, tests + reducer.tests)
-    return replace(diagnosis, source_program=target.source_program(failure))
+    return completed(target, failure, culprit, seed, tests + reducer.tests)

@@ -9,7 +9,7 @@ from fuzzer.check.check import check, one_input, stored_trial
 from fuzzer.targets import features
 from fuzzer.targets.blame import Blame
 from fuzzer.targets.cause import Cause, Grouping
-from fuzzer.targets.diagnosis import Diagnosis
+from fuzzer.targets.diagnosis import PLANTED, Diagnosis
 from fuzzer.targets.registry import KINDS, kind_of
 from fuzzer.targets.result import Result
 from fuzzer.targets.target import Target
@@ -55,7 +55,7 @@ def named(cause: Cause, target_name: str, version: str, target: Target | None = 
     alike = [name for name, example in signatures().items() if _is_like(cause, example)]
     for name in sorted(alike, key=lambda name: cause.distance(signatures()[name])):
         bug = catalogue()[name].same_as or name
-        if not target_name.startswith("planted:") and has_bug(bug, version, target):
+        if not target_name.startswith(PLANTED) and has_bug(bug, version, target):
             return replace(cause, known=bug)
     return cause
 

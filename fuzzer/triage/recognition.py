@@ -1,7 +1,8 @@
-"""Tells by experiment that a failure repeats a finding, which costs far less than reducing it."""
+"""Tells by experiment that a failure repeats a finding or a known bug, which costs far less than reducing."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import cache
 
 from compiler.hlo.ir import Instruction
 from fuzzer.check.check import check, confirm
@@ -9,24 +10,44 @@ from fuzzer.reduce import graph
 from fuzzer.reduce.edit import Editor
 from fuzzer.targets.blame import Blame
 from fuzzer.targets.cause import Cause
+from fuzzer.targets.diagnosis import PLANTED
 from fuzzer.targets.features import features_of, types_of
 from fuzzer.targets.result import Result, Verdict
 from fuzzer.targets.target import Target
+from fuzzer.triage.catalogue import catalogue, signatures
+from fuzzer.triage.failure import Match
 from fuzzer.triage.grouping import has_bug, sign
 
-Known = Sequence[tuple[int, Cause]]  # findings, by id
+Known = Sequence[tuple[Match, Cause]]
 _SUSPECTS = 4  # how many known causes a failure is tested against
+
+
+@cache
+def _catalogued(component: str) -> Known:
+    """Without the hangs, since all that an unreduced hang shows is its pass."""
+    return [
+        (name, replace(cause, known=catalogue()[name].same_as or name))
+        for name, cause in signatures().items()
+        if cause.component == component and cause.verdict is not Verdict.TIMEOUT
+    ]
+
+
+def _with_catalogue(target: Target, known: Known) -> Known:
+    """A case of a bug that has a finding stands for that finding."""
+    filed = {cause.known: match for match, cause in reversed(known)}
+    cases = () if target.name.startswith(PLANTED) else _catalogued(target.component)
+    return list(dict.fromkeys([*known, *((filed.get(cause.known, name), cause) for name, cause in cases)]))
 
 
 def _needs(cause: Cause) -> frozenset[str]:
     return cause.essentials or cause.types
 
 
-def _suspects(target: Target, unreduced: Cause, known: Known) -> list[tuple[int, Cause]]:
-    """The findings that may explain a failure, the nearest first."""
+def _suspects(target: Target, unreduced: Cause, known: Known) -> Known:
+    """The causes that may explain a failure, the nearest first."""
     found = [
-        (number, cause)
-        for number, cause in known
+        (match, cause)
+        for match, cause in known
         if cause.site == unreduced.site
         and target.grouping.may_reduce_to(unreduced, cause)
         and (not cause.known or has_bug(cause.known, target.version, target))
@@ -46,16 +67,16 @@ def _without_each_need(target: Target, failure: Result, cause: Cause) -> Iterato
         yield check(target, trial) if trial else failure
 
 
-def _tested(target: Target, failure: Result, culprit: Blame, known: Known) -> int | Result | None:
-    """The id of a finding that explains the failure; or else a form of it that cannot be that finding's."""
+def _tested(target: Target, failure: Result, culprit: Blame, known: Known) -> Match | Result | None:
+    """What explains the failure; or else a form of it that the nearest suspect cannot explain."""
     rests = []
-    for number, cause in _suspects(target, sign(failure, culprit), known):
+    for match, cause in _suspects(target, sign(failure, culprit), known):
         if cause.is_site_enough:
-            return number
+            return match
         if _needs(cause):
             cuts = _without_each_need(target, failure, cause)
             if (rest := next((each for each in cuts if each.verdict is failure.verdict), None)) is None:
-                return number
+                return match
             rests.append(rest)
     return rests[0] if rests else None
 
@@ -64,12 +85,18 @@ def recognize(target: Target, failure: Result, culprit: Blame, known: Known) -> 
     """For a confirmed failure: the id of a finding that explains it, or else the form of it to reduce."""
     if isinstance(found := _tested(target, failure, culprit, known), int):
         return found
+    if not isinstance(found, Result):
+        return failure
     # Reduced as it stands, the failure might end at the known bug.
-    return other if found and (other := confirm(target, found)).verdict.is_failure else failure
+    return other if (other := confirm(target, found)).verdict.is_failure else failure
 
 
-def repeated_finding(target: Target, suspect: Result, known: Known, is_thrifty: bool) -> int | None:
-    """For a failure that has been seen only once. Unless `is_thrifty`, only a compiler's crash is tried."""
+def repeated_cause(target: Target, suspect: Result, known: Known, is_thrifty: bool) -> Match | None:
+    """For a failure that has been seen only once.
+
+    Unless `is_thrifty`, only a compiler's crash is tried, and only against the findings.
+    """
+    known = _with_catalogue(target, known) if is_thrifty else known
     is_crash = suspect.verdict is Verdict.CRASH and not suspect.is_miscompile
     if suspect.our_fault or not (is_crash or (is_thrifty and suspect.verdict is Verdict.WRONG)):
         return None
@@ -82,4 +109,4 @@ def repeated_finding(target: Target, suspect: Result, known: Known, is_thrifty: 
         return None
     again = check(target, replace(suspect.trial, inputs=suspect.trial.inputs.take([0])))
     found = _tested(target, again, target.blame(again), known) if again.verdict is suspect.verdict else None
-    return found if isinstance(found, int) else None
+    return found if isinstance(found, Match) else None

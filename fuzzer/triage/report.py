@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from fuzzer.targets.blame import OWN_COMPILER
-from fuzzer.targets.diagnosis import Diagnosis, fenced
+from fuzzer.targets.diagnosis import PLANTED, Diagnosis, fenced
 from fuzzer.targets.registry import kind_of
 from fuzzer.targets.result import Verdict
 from fuzzer.targets.settings import describe
@@ -26,7 +26,7 @@ def title(d: Diagnosis) -> str:
     project = kind_of(d.target).project
     if d.culprit.component == OWN_COMPILER:
         project = f"hlofuzz's own compiler, with {project}"
-    if d.target.startswith("planted:"):
+    if d.target.startswith(PLANTED):
         project = f"{d.target}, a deliberate fault in {project}"
     where = f"{_WHAT[d.verdict]} from {d.culprit.name} in {project} {d.version}"
     return ": ".join(filter(None, [where, d.cause.describe(d.symptom)]))
@@ -75,7 +75,7 @@ def report(d: Diagnosis, releases: Sequence[Release] = (), is_users: bool = Fals
     parts = [
         f"# {title(d)}",
         f"{origin}, then reduced. It failed in {d.repeats[0]} of {d.repeats[1]} fresh processes.",
-        "**This is a planted fault, not a real bug.**" if d.target.startswith("planted:") else "",
+        "**This is a planted fault, not a real bug.**" if d.target.startswith(PLANTED) else "",
         _known(d),
         *(("## In your code", fenced("\n".join(d.source))) if d.source else ()),
         *(("## Workaround", _TRIED, fenced(d.workaround)) if d.workaround else ()),

@@ -1,7 +1,9 @@
 """Takes a hunt's failure to a diagnosis, in a worker."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
+from compiler.errors import UserError
 from fuzzer.case.case import Case, from_file
 from fuzzer.check.check import check, confirm, fails_on, recheck, stored_trial
 from fuzzer.check.stats import Stats, charged
@@ -10,8 +12,9 @@ from fuzzer.targets.diagnosis import Diagnosis
 from fuzzer.targets.registry import open_target
 from fuzzer.targets.result import LIKELY, Result, Verdict
 from fuzzer.targets.target import Target
-from fuzzer.triage.diagnose import Effort, diagnose
-from fuzzer.triage.failure import Failure, StopSignal, never
+from fuzzer.triage.catalogue import catalogue
+from fuzzer.triage.diagnose import Effort, completed, diagnose
+from fuzzer.triage.failure import Failure, StopSignal, TargetConfig, never
 from fuzzer.triage.recognition import Known, recognize
 
 REDUCTION_SECONDS = 120
@@ -31,6 +34,7 @@ class TriageDone:
     stats: Stats
     diagnosis: Diagnosis | None = None
     repeat_of: int | None = None
+    is_from_catalogue: bool = False  # the diagnosis is of a known bug's case, and not of the failure's own
 
 
 def _repeated(target: Target, failure: Failure, case: Case) -> Result:
@@ -48,13 +52,29 @@ def _repeated(target: Target, failure: Failure, case: Case) -> Result:
     return recheck(target, case)
 
 
+def from_catalogue(target: Target, config: TargetConfig, name: str) -> Diagnosis | None:
+    """A known bug needs no second reduction, if its case shows it here under the hunt's pins."""
+    if (bug := catalogue().get(name)) is None:  # the failure was stored by another release of hlofuzz
+        return None
+    with suppress(UserError):  # this build or this machine cannot run the case
+        trial = stored_trial(target, bug.case())
+        if trial.settings.keeps(config.pins) and (failure := check(target, trial)).verdict is bug.verdict:
+            failure = confirm(target, failure, repeats=1)
+            if failure.verdict is bug.verdict:
+                d = completed(target, failure, target.blame(failure))
+                return d if d.cause.known == (bug.same_as or name) else None
+    return None
+
+
 def triage(task: TriageTask, _: StopSignal = never) -> TriageDone:
     """It is never hurried, since a half-reduced case groups badly. The next hunt takes up one cut short."""
-    if task.failure.repeat_of:
-        return TriageDone(Stats(), repeat_of=task.failure.repeat_of)
+    if isinstance(match := task.failure.repeat_of, int):
+        return TriageDone(Stats(), repeat_of=match)
     stats, config, case = Stats(), task.failure.config, from_file(task.failure.case)
     with charged(stats, triage=True):
         target = open_target(config.target)
+        if match and (known := from_catalogue(target, config, match)):
+            return TriageDone(stats, known, is_from_catalogue=True)
         if not (failure := _repeated(target, task.failure, case)).verdict.is_failure:
             return TriageDone(stats)
         if (

@@ -17,8 +17,11 @@ _ALIKE = {
     "remainder": "divide",
     **dict.fromkeys(("udiv", "urem", "sdiv", "srem"), "division"),
     **dict.fromkeys(("shl", "lshr", "ashr"), "shift"),
+    **dict.fromkeys(("fptosi", "fptoui"), "convert from float"),
     **dict.fromkeys(("smax", "smin", "umax", "umin"), "min or max"),
 }
+# The emitter puts these around a shift or a conversion, to give it a meaning for every operand.
+_GUARDS = ("icmp", "fcmp", "select")
 # A narrower type can change what these compute, since they see the high bits of their operands.
 _SEES_HIGH_BITS = re.compile(r"icmp|shl|[la]shr|[su](?:div|rem|max|min|itofp)|abs")
 # Each makes the loop vectorizer build a loop in another way, where the other flags only steer its costs.
@@ -60,7 +63,8 @@ def _narrowed(before: str, after: str) -> list[str]:
 def _evidence(result: Result, culprit: Blame) -> list[str]:
     """The strongest that there is."""
     if culprit.back_end:  # it is right if any of these is done lane by lane
-        return [f"vector {_ALIKE.get(opcode, opcode)}" for opcode in culprit.needs]
+        needs = [opcode for opcode in culprit.needs if opcode not in _GUARDS] or culprit.needs
+        return [f"vector {_ALIKE.get(opcode, opcode)}" for opcode in needs]
     if culprit.broken_promise:
         return [f"poison from {culprit.broken_promise.split()[2]}"]
     named = map(flags.name_of, result.trial.settings.flags)

@@ -18,7 +18,7 @@ from compiler.toolchain.options import LlvmOptions, for_target
 from compiler.toolchain.runtime import runtime_ir
 from compiler.toolchain.tools import llc_arguments, opt_arguments
 from fuzzer.oracle.judge import expect
-from fuzzer.targets.diagnosis import Diagnosis, render
+from fuzzer.targets.diagnosis import PLANTED, Diagnosis, render
 from fuzzer.targets.expected_bits import expected_bits
 from fuzzer.targets.llvm import flags as llvm_flags
 from fuzzer.targets.llvm import ir_reduction, report
@@ -132,7 +132,7 @@ def files(d: Diagnosis, trial: Trial[LlvmSettings]) -> dict[str, str]:
         found |= _drivers(d, trial, harness)
     found["run.sh"] = _script(d, options, found)
     before, after, release = culprit.before, culprit.after, report.release_of(d)
-    if before and not d.target.startswith("planted:") and (tools := installs.release_folder(release)):
+    if before and not d.target.startswith(PLANTED) and (tools := installs.release_folder(release)):
         step, driver = report.guilty_step(d), found.get("driver.c", "")
         before, after = ir_reduction.shrink(d, step, driver, tools / "bin", release)
     if d.verdict is Verdict.WRONG and not culprit.back_end:

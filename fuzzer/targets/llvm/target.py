@@ -23,7 +23,7 @@ from fuzzer.generate.policy import Scope
 from fuzzer.oracle.freedoms import Freedoms
 from fuzzer.oracle.judge import Expectation
 from fuzzer.targets.blame import Blame
-from fuzzer.targets.diagnosis import Diagnosis
+from fuzzer.targets.diagnosis import PLANTED, Diagnosis
 from fuzzer.targets.llvm import blame, faults, matrix, report, reproducer, sampling
 from fuzzer.targets.llvm import flags as llvm_flags
 from fuzzer.targets.llvm.freedoms import FAST_MATH
@@ -208,6 +208,9 @@ class LlvmTarget(Target[LlvmSettings]):
         starts_programs = self.runner.uses_tools or settings.execution is Execution.EMULATED
         return 32 if starts_programs else 16
 
+    def route(self, trial: Trial[LlvmSettings]) -> str:
+        return trial.settings.arch
+
     def require_runnable(self, settings: LlvmSettings) -> None:
         self.runner.require_runnable(settings)
 
@@ -256,7 +259,7 @@ class PlantedTarget(LlvmTarget):
         if unknown := [name for name in argument.split("+") if name not in self.FAULTS]:
             raise UserError(f"there is no planted fault {unknown[0]!r}; there are {', '.join(self.FAULTS)}")
         super().__init__(planted=argument.split("+"))
-        self.spec = self.name = f"planted:{argument}"
+        self.spec = self.name = PLANTED + argument
 
     @classmethod
     def installed(cls) -> list[str]:
