@@ -17,6 +17,7 @@ _UNLOCATED = re.compile(
     r"^(?:SIG\w+|exit status.*)$|^uncaught C\+\+| is OK \(|^\S+\.h\]|^(?:hlo_instruction|shape|literal)\S*\]"
     r"|argument of incompatible type|used on a null pointer"
 )
+_VERIFIER = "invalid "  # starts the description of a crash in which a pass left malformed IR
 
 
 def crash_kind(detail: str) -> str:
@@ -60,7 +61,7 @@ class Cause:
     switches: Features = frozenset()  # the compiler's modes without which the case passes
     incidentals: Features = frozenset()  # the case's other ops
     has_floats: bool = False
-    is_site_enough: bool = False  # there is no trigger to look for, so an unreduced failure can be signed
+    is_site_enough: bool = False  # so an unreduced failure can be matched without an experiment
     known: str = ""  # the bug's name in the catalogue
 
     @property
@@ -75,11 +76,6 @@ class Cause:
     def identity(self) -> Hashable:
         """The catalogue knows when several keys are one bug, and when one key is several."""
         return self.known or self.key
-
-    @property
-    def is_site_vague(self) -> bool:
-        """A hang has only its pass, and a verifier says what is malformed but not which rewrite made it."""
-        return self.verdict is Verdict.TIMEOUT or self.crash.startswith("invalid ")
 
     @property
     def all_features(self) -> Features:
@@ -140,10 +136,8 @@ class Grouping:
 
     def may_reduce_to(self, unreduced: Cause, cause: Cause) -> bool:
         """Whether an unreduced failure at the site of a cause has all that this cause needs."""
-        if not cause.is_site_enough:
-            return cause.all_features - cause.incidentals <= unreduced.all_features
-        needs_its_ops = cause.known and cause.is_site_vague and cause.verdict is Verdict.CRASH
-        return not needs_its_ops or cause.essentials <= unreduced.all_features
+        needs = cause.trigger if cause.is_site_enough else cause.all_features - cause.incidentals
+        return needs <= unreduced.all_features
 
     def sign(self, result: Result, culprit: Blame) -> Cause:
         """Where code dies after damaging memory says nothing, so it is signed by its ops, as wrong code."""
@@ -153,12 +147,16 @@ class Grouping:
         place = "" if is_located and self.is_crash_enough() else self.place(result, culprit)
         is_site_enough = is_located or verdict is Verdict.TIMEOUT
         essentials, types = self.essentials(result, place), features.types_in(module)
+        if is_site_enough:  # a verifier says what is malformed, and the case says which rewrite made it
+            trigger = (types or essentials) if crash.startswith(_VERIFIER) else frozenset()
+        else:
+            trigger = self.trigger(result, culprit, essentials, types)
         return Cause(
             verdict,
             culprit.component,
             place,
             crash,
-            frozenset() if is_site_enough else self.trigger(result, culprit, essentials, types),
+            trigger,
             essentials,
             types,
             self.traits(result),

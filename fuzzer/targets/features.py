@@ -8,7 +8,7 @@ from compiler.hlo.ir import Computation, Instruction, Module
 from compiler.hlo.ops import OPS, Family
 from compiler.hlo.ops.reductions import combining_op
 from compiler.hlo.ops.spmd import is_sharding_marker
-from compiler.hlo.types import ElementType
+from compiler.hlo.types import PRED, ElementType
 
 Features = frozenset[str]
 
@@ -18,13 +18,15 @@ _PLUMBING = frozenset(
 )
 _STAND_INS = frozenset(("add", "negate"))  # what the reducer puts where any op will do
 WIDTH_CHANGES = frozenset(("widen", "narrow"))  # half of all reduced cases need one
-EXTREME = "minimum or maximum"
+EXTREME, PRED_SUM = "minimum or maximum", "add of predicates"
 # Compilers treat these alike, so a bug in one is a bug in the other.
 _ALIKE = {"topk": "sort", "scan": "while", "minimum": EXTREME, "maximum": EXTREME}
 COMPLEX, SUB_BYTE, STRIDE = "complex", "sub-byte", "a stride"
 
 
 def _own_feature(i: Instruction) -> str | None:
+    if i.opcode == "add" and i.type is PRED:  # it is an `or`, and no stand-in for just any op
+        return PRED_SUM
     if i.opcode in _PLUMBING or i.opcode in _STAND_INS or is_sharding_marker(i):
         return None
     if i.opcode != "convert":
@@ -44,6 +46,8 @@ def features_of(i: Instruction) -> Features:
             found |= features_within(called)
         elif combining_op(called) in ("maximum", "minimum"):  # the reducer has tried a sum in its place
             found |= {EXTREME}
+        else:
+            found |= features_within(called) & {PRED_SUM}
     return found
 
 

@@ -11,7 +11,7 @@ from fuzzer.targets.blame import Blame
 from fuzzer.targets.cause import Cause, Grouping
 from fuzzer.targets.diagnosis import PLANTED, Diagnosis
 from fuzzer.targets.registry import KINDS, kind_of
-from fuzzer.targets.result import Result
+from fuzzer.targets.result import Result, Verdict
 from fuzzer.targets.target import Target
 from fuzzer.targets.trial import Trial
 from fuzzer.triage.catalogue import KnownBug, cases_of, catalogue, signatures
@@ -42,10 +42,11 @@ def has_bug(name: str, version: str, target: Target | None) -> bool:
 
 def _is_like(cause: Cause, example: Cause) -> bool:
     """A key suffices to keep two failures together. To call a bug known takes more, lest a new one hide."""
+    if cause.site == example.site and cause.is_site_enough:
+        needs = example.essentials if cause.verdict is Verdict.TIMEOUT else example.trigger
+        return needs <= cause.all_features
     if cause.key != example.key:
         return False
-    if cause.is_site_enough:
-        return not cause.is_site_vague or example.essentials <= cause.all_features
     traits = example.traits - {features.STRIDE}  # the reducer often has to leave one in, to keep the shapes
     return example.switches <= cause.switches and (not traits or bool(traits & cause.traits))
 

@@ -22,6 +22,7 @@ from fuzzer.targets.blame import Blame
 from fuzzer.targets.diagnosis import Diagnosis
 from fuzzer.targets.iree import blame, reproducer
 from fuzzer.targets.iree.freedoms import IREE
+from fuzzer.targets.iree.grouping import IreeGrouping
 from fuzzer.targets.iree.limits import LIMITS
 from fuzzer.targets.iree.profile import PROFILE
 from fuzzer.targets.iree.replay import IMPORT, Replay
@@ -43,7 +44,7 @@ _SUB_BYTE_TYPES = frozenset(name for name, type_ in TYPES.items() if type_.bits 
 
 class IreeTarget(Target[IreeSettings]):
     component, project, origin = blame.COMPONENT, "IREE", "iree-base-compiler"
-    settings_type, ir_suffix = IreeSettings, "mlir"
+    settings_type, grouping, ir_suffix = IreeSettings, IreeGrouping(), "mlir"
     exported_names = reproducer.NAMES
     usage = ("iree", "iree:PYTHON")
 

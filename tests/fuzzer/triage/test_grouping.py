@@ -148,9 +148,29 @@ def test_a_bug_is_not_called_known_without_what_the_known_one_needs():
 
 
 def test_a_verifier_s_complaint_is_known_only_with_the_known_case_s_ops():
-    cause = signatures()["xla_topk_element_size"]
+    cause = signatures()["sharded_pad_bad_shape"]
     other = replace(cause, essentials=frozenset(["gather"]))
-    assert named(cause, "xla", "0.10.2").known and not named(other, "xla", "0.10.2").known
+    assert named(cause, "xla", "0.12.2").known and not named(other, "xla", "0.12.2").known
+
+
+def test_a_verifier_s_complaint_is_one_cause_for_each_op_or_unusual_type():
+    def identity(module):
+        return signed(module, "a", crash="invalid HLO after a, in copy: Expected another shape").identity
+
+    small_not = hlo("x = u2[4] parameter(0); y = u2[4] not(x)")
+    assert identity(NOT) != identity(window("size=2", 3)) and identity(SORT) == identity(small_not)
+
+
+def test_iree_s_bugs_are_told_by_back_end_and_sign_and_a_sum_of_predicates_is_one():
+    def identity(body, name="codegen", before="", **settings):
+        return signed(hlo(body, before), name, "iree", settings=settings).identity
+
+    divide = "x = s32[4] parameter(0); y = s32[4] divide(x, x)"
+    assert (
+        len({identity(divide), identity(divide, backend="vmvx"), identity(divide.replace("s32", "u32"))}) == 3
+    )
+    total = "x = pred[4] parameter(0); z = pred[] parameter(1); y = pred[] reduce(x, z), dimensions={0}, to_apply=f"
+    assert identity(total, "import", reducer("add", "pred")) == identity("x = pred[] parameter(0); y = pred[] add(x, x)", "import")  # fmt: skip
 
 
 @needs_x86
