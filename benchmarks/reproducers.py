@@ -2,39 +2,50 @@
 
 import argparse
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import islice
 
 from compiler.errors import UserError
 from fuzzer.check.check import check, stored_trial
-from fuzzer.targets.registry import KINDS, close_targets, installed_specs, kind_of, open_target
-from fuzzer.targets.result import Verdict
+from fuzzer.targets.registry import close_targets, installed_specs, open_target
+from fuzzer.targets.target import Target
 from fuzzer.triage.catalogue import KnownBug, catalogue
 from fuzzer.triage.diagnose import diagnosis_from
-from fuzzer.triage.export import prepare
+from fuzzer.triage.export import tested_on
 from fuzzer.triage.releases import BUG_IS_GONE, BUG_IS_THERE
 
+_TRIES = 4  # since a few of the cases turn on what lies in stray memory
 
-def _outcome(bug: KnownBug, specs: Sequence[str]) -> tuple[str, str]:
-    """What came of it, and each release's verdict and exit status."""
-    case, own = bug.case(), [spec for spec in specs if kind_of(spec) is KINDS[bug.component]]
-    bad = [target for target in map(open_target, own) if target.version in bug.fails_on]
-    bad.sort(key=lambda target: (not target.reproducer_command(), target.version != case.version))
-    if not bad or bug.verdict is Verdict.TIMEOUT:
-        return "a hang, or no bad release is here", ""
-    try:
-        failure = check(bad[0], stored_trial(bad[0], case), fresh=True)
-    except UserError as error:
-        return "cannot run here", str(error)
-    if not failure.verdict.is_failure:
-        return "the case does not fail here", failure.verdict
-    releases = prepare(diagnosis_from(bad[0], failure, bad[0].blame(failure)), [bad[0].spec, *own]).releases
+
+def _able(bug: KnownBug, versions: Sequence[str], targets: Sequence[Target]) -> Iterator[Target]:
+    """The newest first, those of these releases that have the tools and can run the case here."""
+    settings = bug.case().settings
+    for target in (t for version in reversed(versions) for t in targets if t.version == version):
+        with suppress(UserError):
+            target.require_runnable(target.resolve({}, settings))
+            if target.component == bug.component and target.reproducer_command():
+                yield target
+
+
+def _outcome(bug: KnownBug, targets: Sequence[Target]) -> tuple[str, str]:
+    """What came of it on one bad release and one good one, and their verdicts and exit statuses."""
+    if (bad := next(_able(bug, bug.fails_on, targets), None)) is None:
+        return "no bad release with tools is here", ""
+    trial = stored_trial(bad, bug.case())
+    runs = (check(bad, trial, fresh=True) for _ in range(_TRIES))
+    if (failure := next((run for run in runs if run.verdict.is_failure), None)) is None:
+        return "THE CASE DOES NOT FAIL HERE", bad.version
+    good = islice(_able(bug, bug.passes_on, targets), 1)
+    releases = tested_on([bad, *good], diagnosis_from(bad, failure, bad.blame(failure))).releases
     detail = ", ".join(f"{each.version} {each.verdict} {each.reproducer}" for each in releases)
-    good = [each.reproducer for each in releases if each.verdict.is_pass and each.reproducer is not None]
     if releases[0].reproducer != BUG_IS_THERE:
-        return "not run" if releases[0].reproducer is None else "MISSES THE BUG", detail
-    if not good:
+        return "MISSES THE BUG", detail
+    if len(releases) == 1:
         return "fails on the bad release, and no good one is here", detail
-    return "tells them apart" if BUG_IS_GONE in good else "PASSES ON NO GOOD RELEASE", detail
+    return "tells them apart" if releases[
+        1
+    ].reproducer == BUG_IS_GONE else "FAILS ON THE GOOD RELEASE", detail
 
 
 def main() -> None:
@@ -42,8 +53,9 @@ def main() -> None:
     parser.add_argument("names", nargs="*", help="by default, every case")
     parser.add_argument("--target", action="append", default=[], help="a release besides those installed")
     arguments, counts = parser.parse_args(), Counter[str]()
+    targets = [open_target(spec) for spec in [*arguments.target, *installed_specs()]]
     for name in arguments.names or catalogue():
-        outcome, detail = _outcome(catalogue()[name], [*arguments.target, *installed_specs()])
+        outcome, detail = _outcome(catalogue()[name], targets)
         counts[outcome] += 1
         print(f"{name}: {outcome} ({detail})", flush=True)
     print(*(f"{count} {outcome}" for outcome, count in counts.most_common()), sep="\n")

@@ -1,6 +1,6 @@
 """Writes a finding out: the case, the report, and a tested reproducer that needs nothing of ours."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -10,8 +10,9 @@ from fuzzer.check.check import one_input
 from fuzzer.targets.blame import OWN_COMPILER
 from fuzzer.targets.diagnosis import Diagnosis
 from fuzzer.targets.registry import KINDS, kind_of
+from fuzzer.targets.target import Target
 from fuzzer.targets.trial import Trial
-from fuzzer.triage.releases import Release, make_runnable, try_releases
+from fuzzer.triage.releases import Release, make_runnable, releases_to_try, try_releases
 from fuzzer.triage.report import report
 
 MISSES_THE_BUG = "The reproducer misses the bug on the release that has it. `fuzz check case.hlo` shows it."
@@ -47,12 +48,16 @@ def stored_files(d: Diagnosis) -> dict[str, bytes]:
 
 def prepare(d: Diagnosis, specs: Sequence[str] = ()) -> Handover:
     """Makes the reproducer, and tries it on `specs` and on the installed releases."""
+    return tested_on(releases_to_try(d, specs), d)
+
+
+def tested_on(targets: Iterable[Target], d: Diagnosis) -> Handover:
     if d.culprit.component == OWN_COMPILER:
         return Handover(stored_files(d), [Release(d.target, d.version, d.verdict)])
     case, kind = from_file(d.case), kind_of(d.target)
     trial = Trial(case.module, kind.settings_type.of(case.settings or {}), one_input(case))
     reproducer = kind.reproducer(d, trial)
-    releases = try_releases(d, _encoded(d, reproducer, ()) if reproducer else {}, specs)
+    releases = try_releases(d, _encoded(d, reproducer, ()) if reproducer else {}, targets)
     return Handover(_encoded(d, reproducer, releases), releases)
 
 

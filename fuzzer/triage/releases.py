@@ -4,7 +4,7 @@ import os
 import signal
 import subprocess
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -60,10 +60,13 @@ def _run_reproducer(command: Sequence[str], files: Mapping[str, bytes]) -> int:
                     os.killpg(process.pid, signal.SIGKILL)
 
 
-def _targets(d: Diagnosis, specs: Sequence[str]) -> Iterator[Target]:
-    """One for each version. Any that is missing or broken here is passed over."""
+def releases_to_try(d: Diagnosis, specs: Sequence[str]) -> Iterator[Target]:
+    """Of `specs` and the installed releases of the same compiler, one for each version that works here.
+
+    None for a hang, since making sure of that takes ten times the limit on each release.
+    """
     versions = set()
-    for spec in dict.fromkeys([*specs, *installed_specs()]):
+    for spec in dict.fromkeys([*specs, *installed_specs()]) if d.verdict is not Verdict.TIMEOUT else ():
         if kind_of(spec) is kind_of(d.target):
             with suppress(UserError), closing(create_target(spec)) as target:
                 if target.version not in versions:
@@ -71,11 +74,10 @@ def _targets(d: Diagnosis, specs: Sequence[str]) -> Iterator[Target]:
                     yield target
 
 
-def try_releases(d: Diagnosis, files: Mapping[str, bytes], specs: Sequence[str] = ()) -> list[Release]:
-    """Runs the case and its reproducer on `specs`, and on the installed releases of the same compiler."""
+def try_releases(d: Diagnosis, files: Mapping[str, bytes], targets: Iterable[Target]) -> list[Release]:
+    """Runs the case and its reproducer on each."""
     found = {d.version: Release(d.target, d.version, d.verdict)}
-    # Making sure of a hang takes ten times the limit, on each release.
-    for target in _targets(d, specs) if d.verdict is not Verdict.TIMEOUT else ():
+    for target in targets:
         try:
             verdict = d.verdict if target.version == d.version else retest_on(target, d).verdict
         except UserError:
