@@ -43,9 +43,8 @@ def _outcome(bug: KnownBug, targets: Sequence[Target]) -> tuple[str, str]:
         return "MISSES THE BUG", detail
     if len(releases) == 1:
         return "fails on the bad release, and no good one is here", detail
-    return "tells them apart" if releases[
-        1
-    ].reproducer == BUG_IS_GONE else "FAILS ON THE GOOD RELEASE", detail
+    passes = releases[1].reproducer == BUG_IS_GONE
+    return "tells them apart" if passes else "FAILS ON THE GOOD RELEASE", detail
 
 
 def main() -> None:

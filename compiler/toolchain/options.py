@@ -98,3 +98,8 @@ def for_target(ir: str, options: LlvmOptions, data_layout: str) -> str:
 def passes_run(log: str) -> list[str]:
     """In order, as LLVM names them in its log under -opt-bisect-limit."""
     return re.findall(r"(?m)^BISECT: running pass \(\d+\) (.*?) on ", log)
+
+
+PLAIN = LlvmOptions(opt=0, passes=NO_PASSES)
+# The DAG combiner runs even at -O0, and all back ends share its bugs. But some code needs it to compile.
+UNCOMBINED = replace(PLAIN, flags=("-combiner-disabled=true",))

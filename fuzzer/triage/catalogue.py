@@ -32,6 +32,7 @@ class KnownBug:
     related: str = ""  # or to one that is only close
     open_in_spec: str = ""  # what the case rests on that the spec leaves to the implementation
     same_as: str = ""  # the name of the bug, if this is a further case of it
+    faulty_code: str = ""  # a pattern for assembly that this bug always gets wrong, and nothing else writes
 
     @property
     def path(self) -> Path:

@@ -45,7 +45,7 @@ def diagnosis_from(
         serialize(replace(target.case_of(trial, seed), notes=(note,))),
         trial.module.instruction_count,
         replace(culprit, evidence=(*culprit.evidence, how)) if how else culprit,
-        named(sign(failure, culprit), target.name, target.version, target),
+        named(sign(failure, culprit), target.name, target.version, target, culprit.after),
         failure.describe(),
         failure.repeats,
         tests,

@@ -1,5 +1,6 @@
 """Signs a failure, names it from the catalogue, and finds the findings that may share its cause."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import replace
 
@@ -51,10 +52,20 @@ def _is_like(cause: Cause, example: Cause) -> bool:
     return example.switches <= cause.switches and (not traits or bool(traits & cause.traits))
 
 
-def named(cause: Cause, target_name: str, version: str, target: Target | None = None) -> Cause:
-    """With the name of the nearest known bug that has its key, if this release has that bug."""
-    alike = [name for name, example in signatures().items() if _is_like(cause, example)]
-    for name in sorted(alike, key=lambda name: cause.distance(signatures()[name])):
+def shown_by_code(cause: Cause, code: str) -> list[str]:
+    """The known bugs of a back end whose faulty code is in this assembly. Many programs can lead to it."""
+    at_site = (catalogue()[name] for name, example in signatures().items() if example.site == cause.site)
+    return [bug.name for bug in at_site if bug.faulty_code and re.search(bug.faulty_code, code)]
+
+
+def named(
+    cause: Cause, target_name: str, version: str, target: Target | None = None, code: str = ""
+) -> Cause:
+    """With the name of the nearest known bug that has its code or its key, if this release has that bug."""
+    alike = (name for name, example in signatures().items() if _is_like(cause, example))
+    # A bug that has such code is not met without it.
+    by_key = (name for name in alike if not (code and catalogue()[name].faulty_code))
+    for name in [*shown_by_code(cause, code), *sorted(by_key, key=lambda n: cause.distance(signatures()[n]))]:
         bug = catalogue()[name].same_as or name
         if not target_name.startswith(PLANTED) and has_bug(bug, version, target):
             return replace(cause, known=bug)
@@ -66,7 +77,7 @@ def signed_again(d: Diagnosis, is_miscompile: bool) -> Cause:
     case = from_file(d.case)
     trial = Trial(case.module, kind_of(d.target).settings_type.of(d.settings), one_input(case))
     failure = Result(d.verdict, trial, detail=d.symptom, phase="run" if is_miscompile else "")
-    return named(sign(failure, d.culprit), d.target, d.version)
+    return named(sign(failure, d.culprit), d.target, d.version, code=d.culprit.after)
 
 
 def likely_duplicates(cause: Cause, others: Iterable[tuple[int, Cause]]) -> list[int]:

@@ -16,7 +16,7 @@ from fuzzer.targets.result import Result, Verdict
 from fuzzer.targets.target import Target
 from fuzzer.triage.catalogue import catalogue, signatures
 from fuzzer.triage.failure import Match
-from fuzzer.triage.grouping import has_bug, sign
+from fuzzer.triage.grouping import has_bug, shown_by_code, sign
 
 Known = Sequence[tuple[Match, Cause]]
 _SUSPECTS = 4  # how many known causes a failure is tested against
@@ -69,8 +69,13 @@ def _without_each_need(target: Target, failure: Result, cause: Cause) -> Iterato
 
 def _tested(target: Target, failure: Result, culprit: Blame, known: Known) -> Match | Result | None:
     """What explains the failure; or else a form of it that the nearest suspect cannot explain."""
-    rests = []
-    for match, cause in _suspects(target, sign(failure, culprit), known):
+    rests, unreduced = [], sign(failure, culprit)
+    shown = [
+        name for name in shown_by_code(unreduced, culprit.after) if has_bug(name, target.version, target)
+    ]
+    if matches := [match for match, cause in known if cause.known in shown]:
+        return matches[0]
+    for match, cause in _suspects(target, unreduced, known):
         if cause.is_site_enough:
             return match
         if _needs(cause):

@@ -82,8 +82,7 @@ def try_releases(d: Diagnosis, files: Mapping[str, bytes], targets: Iterable[Tar
             verdict = d.verdict if target.version == d.version else retest_on(target, d).verdict
         except UserError:
             verdict = Verdict.UNSUPPORTED
-        has_answer = verdict.is_failure or verdict.is_pass
-        command = target.reproducer_command() if has_answer and files else []
+        command = target.reproducer_command() if verdict is not Verdict.UNSUPPORTED and files else []
         status = _run_reproducer(command, files) if command else None
         found[target.version] = Release(target.name, target.version, verdict, status)
     return list(found.values())

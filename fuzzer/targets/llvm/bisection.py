@@ -9,7 +9,7 @@ from itertools import chain
 from compiler.toolchain import poison
 from compiler.toolchain.archs import ARCHS, HOST
 from compiler.toolchain.cpus import Execution
-from compiler.toolchain.options import NO_PASSES, LlvmOptions, passes_run
+from compiler.toolchain.options import NO_PASSES, PLAIN, UNCOMBINED, LlvmOptions, passes_run
 from fuzzer.oracle.judge import expect
 from fuzzer.targets.blame import Blame
 from fuzzer.targets.llvm import operations, portable
@@ -142,25 +142,27 @@ class _Bisection:
     def _host_builds(self, ir: str) -> Iterator[_Build]:
         """The bundled LLVM cannot read all that a newer release writes."""
         if moved := portable.for_machine(ir, self.options, HOST):
-            for form, how in (portable.in_scalars(moved), _BY_LANES), (moved, ""):
+            scalars = portable.in_scalars(moved, HOST)
+            yield self.runner.bundled, scalars, UNCOMBINED, _BY_LANES
+            for form, how in (scalars, _BY_LANES), (moved, ""):
                 for runner in dict.fromkeys((self.runner.bundled, self.runner)):
                     is_planted = runner is not runner.bundled and not runner.install.folder
                     if not is_planted and HOST.name in runner.install.archs:
-                        yield runner, form, LlvmOptions(opt=0, passes=NO_PASSES), how
+                        yield runner, form, PLAIN, how
 
     def _sibling_builds(self, ir: str) -> Iterator[_Build]:
         """Where the host has the other byte order, a second back end that has this one takes its place."""
         own = self.options.machine
         for arch in (ARCHS[name] for name in self.runner.install.archs if own.byte_order != HOST.byte_order):
-            options = LlvmOptions(opt=0, passes=NO_PASSES, arch=arch.name, cpu=arch.usual_cpu).unoptimized()
+            options = replace(PLAIN, arch=arch.name, cpu=arch.usual_cpu).unoptimized()
             moved = arch is not own and portable.for_machine(ir, self.options, arch)
             if moved and not self.runner.obstacle(options):
-                yield self.runner, portable.in_scalars(moved), options, f" ({arch.name}){_BY_LANES}"
+                yield self.runner, portable.in_scalars(moved, arch), options, f" ({arch.name}){_BY_LANES}"
 
     def _own_builds(self, ir: str) -> Iterator[_Build]:
         options = replace(self.options, opt=0, passes=NO_PASSES, flags=())
         if not options.machine.is_scalable and options.machine is not HOST:
-            yield self.runner, portable.in_scalars(ir), options.unoptimized(), _BY_LANES
+            yield self.runner, portable.in_scalars(ir, options.machine), options.unoptimized(), _BY_LANES
         yield self.runner, ir, options, ""
 
     def is_wrong_on_host(self) -> bool:

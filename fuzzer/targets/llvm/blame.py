@@ -7,6 +7,7 @@ import numpy as np
 from compiler.passes import pipeline
 from compiler.toolchain.cpus import Execution
 from compiler.toolchain.frames import POISON
+from compiler.toolchain.options import UNCOMBINED
 from fuzzer.oracle.judge import Expectation
 from fuzzer.targets import replay
 from fuzzer.targets.blame import OWN_COMPILER, Blame
@@ -38,6 +39,9 @@ def attribute(runner: LlvmRunner, failure: Result[LlvmSettings], expectation: Ex
         return failure
     trial = failure.trial
     checked = judge(trial, expectation, runner.run_checked(trial))
+    if checked.verdict.is_failure:  # the bundled LLVM may have the very bug
+        again = judge(trial, expectation, runner.run_checked(trial, UNCOMBINED))
+        checked = again if again.verdict.is_pass else checked
     if checked.verdict.is_failure and not checked.our_fault and checked.phase in _COMPILING:
         # The bundled LLVM itself failed on valid IR. That says nothing against ours, but confirms nothing.
         if failure.phase in _COMPILING:

@@ -1,6 +1,7 @@
 """Turns IR for one machine into IR that another can run, where that keeps its meaning."""
 
 import re
+from functools import partial
 
 from compiler.toolchain.archs import Arch
 from compiler.toolchain.options import LlvmOptions
@@ -75,12 +76,31 @@ def _guarded_shift(shift: re.Match[str]) -> str:
     )
 
 
-def in_scalars(ir: str) -> str:
+def _mask_by_bits(machine: Arch, cast: re.Match[str]) -> str:
+    """LangRef, Vector Type: the first lane is the lowest bit, or on a big-endian machine the highest."""
+    name, count, bits = cast[1], int(cast[2]), cast[3]
+    lines, mask = [], "zeroinitializer"
+    for lane in range(count):
+        stem, place = f"%bit{lane}.{name}", lane if machine.byte_order == "little" else count - 1 - lane
+        into = f"%{name}" if lane == count - 1 else stem
+        lines += [
+            f"{stem}.low = lshr i{count} {bits}, {place}",
+            f"{stem}.set = trunc i{count} {stem}.low to i1",
+            f"{into} = insertelement <{count} x i1> {mask}, i1 {stem}.set, i32 {lane}",
+        ]
+        mask = into
+    return "\n  ".join(lines)
+
+
+def in_scalars(ir: str, machine: Arch) -> str:
     """IR with vectors of fixed length, out of reach of the vector combines that a back end runs even at -O0.
 
     Poison constants and over-wide shifts become junk, or they might now give the right value by luck.
     """
     ir = operations.by_lanes(ir, *operations.vector_opcodes(ir))
+    ir = re.sub(
+        r"%([\w.]+) = bitcast i(\d\d+|[2-9]) (\S+) to <\d+ x i1>", partial(_mask_by_bits, machine), ir
+    )
     ir = re.sub(r"(?m)%([\w.]+) = ((?:shl|[la]shr) i(8|16|32|64) [^ ,]+, ([^ ,\n]+))$", _guarded_shift, ir)
     ir = re.sub(r"(<\d+ x (i(?:8|16|32|64))>) poison", r"\1 splat (\2 77)", ir)
     return re.sub(r"\b(i\d+) poison", r"\1 1", ir)  # which a shuffle's mask can hold too

@@ -21,7 +21,7 @@ from compiler.toolchain.emulator import USUAL_ARITY, Emulator
 from compiler.toolchain.frames import FrameLayout
 from compiler.toolchain.helpers import helpers_ir
 from compiler.toolchain.installs import Install
-from compiler.toolchain.options import NO_PASSES, Call, LlvmOptions
+from compiler.toolchain.options import NO_PASSES, PLAIN, Call, LlvmOptions
 from fuzzer.targets.llvm import flags as llvm_flags
 from fuzzer.targets.llvm import probes
 from fuzzer.targets.llvm.hlo_faults import planted_in_passes
@@ -204,12 +204,14 @@ class LlvmRunner:
         except Exception as error:  # a fault in our compiler is a finding too, and the hunt goes on
             return Outcome(Ending.OUR_FAULT, detail=f"{type(error).__name__}: {error}", phase="emit")
 
-    def run_checked(self, trial: Trial[LlvmSettings], patience: float = 10) -> Outcome:
+    def run_checked(
+        self, trial: Trial[LlvmSettings], options: LlvmOptions = PLAIN, patience: float = 10
+    ) -> Outcome:
         """The checked build: the bundled LLVM, at -O0, for the baseline CPU."""
         built = self._try_harness(trial, checked=True)
         if isinstance(built, Outcome):
             return built
-        return self.bundled.run_harnesses([built], LlvmOptions(opt=0, passes=NO_PASSES), patience=patience)[0]
+        return self.bundled.run_harnesses([built], options, patience=patience)[0]
 
     def run_harnesses(
         self, harnesses: Sequence[Harness], options: LlvmOptions, fresh: bool = False, patience: float = 1

@@ -198,7 +198,7 @@ def test_blame_does_not_clear_the_hlo_passes_unless_it_judged_them():
 def test_llvm_dying_on_the_checked_build_is_not_our_fault(monkeypatch):
     target = open_target("planted:abort")
     died = Outcome(Ending.CRASHED, detail="Assertion failed.", phase="codegen")
-    monkeypatch.setattr(target.runner, "run_checked", lambda _: died)
+    monkeypatch.setattr(target.runner, "run_checked", lambda *_: died)
     crash = confirm(target, checked("planted:abort", POPCOUNT, choose_inputs(POPCOUNT)), repeats=1)
     assert crash.verdict is Verdict.CRASH and not crash.our_fault
     expectation = expect(POPCOUNT, crash.trial.inputs, target.freedoms(crash.trial.settings))
