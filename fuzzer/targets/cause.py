@@ -88,7 +88,9 @@ class Cause:
     def describe(self, symptom: str) -> str:
         """A phrase for a title. The symptom has the numbers that the signature of a crash leaves out."""
         needs = ", ".join(
-            sorted(self.trigger - self.types - self.traits or self.essentials or self.incidentals)
+            sorted(
+                self.trigger - self.types - self.traits - self.switches or self.essentials or self.incidentals
+            )
         )
         types = self.types and f"on {' and '.join(sorted(self.types))} types"
         extras = sorted(self.traits | self.switches)
