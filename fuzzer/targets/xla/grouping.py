@@ -9,7 +9,8 @@ from fuzzer.targets.features import Features
 from fuzzer.targets.result import Result, Verdict
 from fuzzer.targets.xla.dumps import PARTITIONER
 
-_EMITTER, _WIDENING = "emitter", "float-normalization"
+_EMITTER, _WIDENING, _PADDER = "emitter", "float-normalization", "dynamic_padder"
+_WINDOWED = frozenset(("reduce-window", "convolution", "select-and-scatter"))
 # The elementwise ops that have code of their own for sub-byte integers.
 _WIDTH_AWARE = frozenset(("popcnt", "count-leading-zeros", "mulhi", "bitcast-convert", "convert from float"))
 
@@ -35,6 +36,9 @@ class XlaGrouping(Grouping):
         ops = super().essentials(result, place)
         if "while" in ops and "while" in place:  # its body only lets the number of iterations show
             return frozenset(["while"])
+        if place == _PADDER:  # it infers each op's sizes by itself; the rest only make or show a dynamic one
+            ops -= {"get-dimension-size", "set-dimension-size"}
+            return ops & _WINDOWED or ops
         if place == PARTITIONER:
             return _last_handled(result.trial.module, ops) or ops
         if place not in (_EMITTER, _WIDENING):
@@ -45,6 +49,11 @@ class XlaGrouping(Grouping):
         if features.SUB_BYTE in types:  # and most elementwise ops unpack and pack these by the same code
             return frozenset(op for op in ops if op in _WIDTH_AWARE or not features.is_elementwise(op))
         return ops
+
+    def traits(self, result: Result) -> Features:
+        annotations = (text for i in result.trial.module.all_instructions() for _, text in i.annotations)
+        is_shuffled = any("device_ids=" in text for text in annotations)
+        return super().traits(result) | ({"shuffled devices"} if is_shuffled else set())
 
     def switches(self, result: Result) -> Features:
         settings = result.trial.settings
