@@ -30,6 +30,9 @@ _OPERATION = re.compile(
     r"(?m)^ +%\S+ = (?:(?:tail )?call [^@\n]*@llvm\.(?:vector\.reduce\.)?"
     r"([a-z_.]+?)\.(?:nx)?[vif]\d\S*?\(|([a-z]+))(.*)"
 )
+# A crash that names its functions or its node is the same on every architecture.
+# The exception is a bitcast, which any legalization may leave behind.
+_SPECIFIC = re.compile(r"SIG\w+ in \w+::|LLVM ERROR: Cannot select: [^=]*= (?!bitcast)")
 _ELEMENT_TYPE = re.compile(r"(?<![%.\w])(?:i\d+|half|bfloat|float|double)\b")
 
 
@@ -78,7 +81,8 @@ def _evidence(result: Result, culprit: Blame) -> list[str]:
 
 class LlvmGrouping(Grouping):
     def place(self, result: Result, culprit: Blame) -> str:
-        return f"{culprit.name} {result.trial.settings.arch}" if culprit.back_end else culprit.name
+        is_for_one_arch = culprit.back_end and (result.is_miscompile or not _SPECIFIC.match(result.detail))
+        return f"{culprit.name} {result.trial.settings.arch}" if is_for_one_arch else culprit.name
 
     def is_crash_enough(self) -> bool:
         """Most assertions are in the IR's own classes, and the fault is in the pass that misuses them."""

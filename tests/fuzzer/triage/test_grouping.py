@@ -108,6 +108,30 @@ def test_an_llvm_failure_with_a_finding_s_ops_and_other_evidence_is_no_repeat_of
     assert not may_reduce_to(in_back_end("sext"), in_back_end())
 
 
+@pytest.mark.parametrize(
+    ("crash", "findings"),
+    [
+        ("LLVM ERROR: Cannot select: 0x1: v4i1 = get_active_lane_mask t0", 1),
+        ("SIGSEGV in DAGCombiner::visitABD < DAGCombiner::combine", 1),
+        ("LLVM ERROR: Cannot select: 0x1: v4i32 = bitcast t0", 2),
+    ],
+)
+def test_a_back_end_s_crash_is_one_on_all_architectures_if_it_says_enough(crash, findings):
+    def on(arch):
+        return signed(NOT, "isel", "llvm", crash, "codegen", {"arch": arch}, back_end=True).identity
+
+    assert len({on("s390x"), on("aarch64")}) == findings
+
+
+def test_a_back_end_s_bug_is_known_by_its_faulty_code_whatever_the_ops():
+    cause = signed(NOT, "isel", "llvm", settings={"arch": "aarch64_be"}, back_end=True)
+    code = "rev16 v4.8b, v0.8b\n\ttbl\tv0.8b, {{ {} }}, v7.8b"
+    three, two = code.format("v4.16b, v5.16b, v6.16b"), code.format("v4.16b, v5.16b")
+    assert named(cause, "llvm:23", "23.1.3", code=three).known == "aarch64_be_tbl_truncate"
+    own = signatures()["aarch64_be_tbl_truncate"]
+    assert not any(named(each, "llvm:23", "23.1.3", code=two).known for each in (cause, own))
+
+
 def test_the_order_of_arrival_does_not_change_the_findings():
     """Each of these shares most of its ops with the next."""
     d = reduced().diagnosis
