@@ -31,6 +31,7 @@ class Freedoms:
     flush_halves: bool = False  # with `flush`, so may those of f16
     excess_precision: bool = False  # floats narrower than f32 may skip their rounding
     split_products: bool = False  # each device may round its part of a dot to the result's type
+    narrow_products: bool = False  # a dot may round each product and each sum to the result's type
     open_rules: tuple[OpenRule, ...] = ()  # what the target does not fix as the reference fixes it
     library_ulps: float = 8  # in f32 and f64, counting the reference's own error
     narrow_ulps: float = 1  # in narrower floats
@@ -57,6 +58,7 @@ class Freedoms:
             "algebra that ignores overflow": self.real_algebra,
             "flushed subnormals": self.flush,
             "excess precision": self.excess_precision,
+            "dots summed in the result's type": self.narrow_products,
             "any order of reduction": any(rule.name == "reduction_order" for rule in self.open_rules),
             f"library functions within {self.library_ulps:g} ULP": True,
             f"absolute error in {', '.join(self.absolute_error)}": bool(self.absolute_error),

@@ -176,11 +176,10 @@ def _convolution(oracle: Oracle, i: Instruction, lhs: Array, rhs: Array) -> Arra
     return assemble((len(lhs), *i.dims), parts)[0]
 
 
-def _in_parts(oracle: Oracle, i: Instruction, total: Array) -> Array:
+def _in_parts(f: Freedoms, i: Instruction, total: Array, parts: int) -> Array:
     """Each part is rounded to the narrow type, and so is each sum of parts."""
-    f, chain = oracle.freedoms, chain_of(total)
-    p = precision(i.type, f.flush)
-    rounded = chain.abs_sum * np.expm1(oracle.parts * p.ulp / 2) + oracle.parts * p.tiny
+    chain, p = chain_of(total), precision(i.type, f.flush)
+    rounded = chain.abs_sum * np.expm1(parts * p.ulp / 2) + parts * p.tiny
     rounded = np.where(chain.abs_sum < p.largest, rounded, UNDETERMINED)
     is_sure = (is_exact(p, chain) | ~np.isfinite(wide(total))) & (errors(total) == 0)
     return finalize(f, value_of(total), np.where(is_sure, 0.0, errors(total) + rounded), chain)
@@ -190,6 +189,8 @@ def _in_parts(oracle: Oracle, i: Instruction, total: Array) -> Array:
 def _product(oracle: Oracle, i: Instruction, *operands: Array) -> Array:
     lhs, rhs = (oracle.convert(x, accumulator_type(i)) for x in operands)
     result = (_as_matrices if i.opcode == "dot" else _convolution)(oracle, i, lhs, rhs)
-    if oracle.parts > 1 and i.type.is_narrow_float:
-        result = _in_parts(oracle, i, result)
+    if i.type.is_narrow_float:
+        f = oracle.freedoms
+        parts = int(np.max(chain_of(result).terms, initial=1)) if f.narrow_products else oracle.parts
+        result = _in_parts(f, i, result, parts) if parts > 1 else result
     return oracle.require_finite(oracle.convert(result, i.type))

@@ -5,6 +5,7 @@ import re
 import subprocess
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from compiler.errors import UserError
@@ -142,3 +143,18 @@ def test_the_reproducer_cannot_tell_if_the_program_is_refused(buggy_iree, tmp_pa
 def test_a_program_that_is_no_python_gets_advice():
     with pytest.raises(UserError, match="pip install iree-base-compiler"):
         create_target("iree:true")
+
+
+@pytest.mark.parametrize(
+    ("terms", "result", "is_allowed"),
+    [
+        ([-1.5898438, 0.3803711, 0.4987793], -0.70996094, True),
+        ([-1.5898438, 0.3803711, 0.4987793], -0.72, False),
+        ([2048, 1, 1], 2048, True),
+        ([1000, 1, 1], 1001, False),
+    ],
+)
+def test_a_half_dot_may_round_each_partial_sum(terms, result, is_allowed):
+    module = hlo("x = f16[3] parameter(0); y = f16[3] parameter(1); z = f16[] dot(x, y), lhs_contracting_dims={0}, rhs_contracting_dims={0}")  # fmt: skip
+    expectation = expect(module, one_input(module, terms, [1, 1, 1]), IREE)
+    assert expectation.wrong_rows([np.array([result], np.float16)]).any() != is_allowed
