@@ -12,7 +12,7 @@ from compiler.hlo import builder as b
 from compiler.hlo import limits
 from compiler.hlo.ir import Computation, Instruction, Module
 from compiler.hlo.ops import OPS, Family
-from compiler.hlo.shape import Shape
+from compiler.hlo.shape import Shape, flatten
 from compiler.hlo.spmd.devices import device_count
 from compiler.hlo.types import S64, Array, ElementType, type_of
 from compiler.interpreter import Interpreter, reductions
@@ -127,6 +127,8 @@ class Oracle(Interpreter):
         family = OPS[i.opcode].family
         if len(operands) > 1 and family not in _OWN_BATCHES and tuple not in map(type, operands):
             operands = one_batch(operands)
+        if self.freedoms.poisons_division and i.opcode in ("divide", "remainder") and i.type.is_integer:
+            self.mark_unsafe(per_row(sum(errors(x) for x in flatten(tuple(operands))) > 0))
         if i.opcode in RULES:
             result = RULES[i.opcode](self, i, *operands)
         elif family is Family.ELEMENTWISE:

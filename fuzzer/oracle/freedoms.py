@@ -32,6 +32,7 @@ class Freedoms:
     excess_precision: bool = False  # floats narrower than f32 may skip their rounding
     split_products: bool = False  # each device may round its part of a dot to the result's type
     narrow_products: bool = False  # a dot may round each product and each sum to the result's type
+    poisons_division: bool = False  # an integer division may trap if an operand has been left open
     open_rules: tuple[OpenRule, ...] = ()  # what the target does not fix as the reference fixes it
     library_ulps: float = 8  # in f32 and f64, counting the reference's own error
     narrow_ulps: float = 1  # in narrower floats

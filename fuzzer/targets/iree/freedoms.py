@@ -12,6 +12,7 @@ IREE = Freedoms(
     flush_halves=True,  # IREE's own conversion to f16 does so on purpose, where the CPU has none
     excess_precision=True,
     narrow_products=True,  # StableHLO, dot_general: it is a `reduce` of products, in the type of the result
+    poisons_division=True,  # a convert that is out of range gives poison, which defeats the guards
     open_rules=(
         rules.reduction_order, rules.initial_values, rules.unstable_ties, rules.inconsistent_order,
         rules.integer_division, rules.missing_value, rules.reduced_precision, rules.imaginary_truth,

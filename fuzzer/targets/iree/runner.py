@@ -131,14 +131,19 @@ class IreeRunner:
         reply = reply or self.compile(text, flags, seconds, fresh)
         if reply.value:
             self._recent = dict([*self._recent.items(), ((text, flags), reply)][-_RECENT:])
-            return {f.name: self.execute(reply.value, f.name, f.trial, patience) for f in functions}
+            outcomes = {f.name: self.execute(reply.value, f.name, f.trial, patience) for f in functions}
+            # Each run starts with the initializers of all the module's programs, and any may write astray.
+            for f in functions if len(functions) > 1 else ():
+                if outcomes[f.name].ending is Ending.CRASHED:
+                    outcomes |= self._run_together([f], fresh, patience)
+            return outcomes
         if len(functions) == 1:
             return {functions[0].name: self._why_not_compiled(reply, text, flags, seconds)}
         suspects = self._suspects(functions, reply, flags)
         parts = [[f] for k, f in enumerate(functions) if k in suspects]
         rest = [f for k, f in enumerate(functions) if k not in suspects]
         parts += [rest] if parts else [rest[: len(rest) // 2], rest[len(rest) // 2 :]]
-        outcomes: dict[str, Outcome] = {}
+        outcomes = {}
         for part in filter(None, parts):
             outcomes |= self._run_together(part, fresh, patience)
         return outcomes

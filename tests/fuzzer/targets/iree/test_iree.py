@@ -19,7 +19,7 @@ from fuzzer.targets.iree.settings import IreeSettings
 from fuzzer.targets.iree.stablehlo import to_stablehlo
 from fuzzer.targets.registry import create_target
 from fuzzer.targets.result import Result, Verdict, judge
-from fuzzer.targets.trial import Trial
+from fuzzer.targets.trial import Ending, Outcome, Trial
 from fuzzer.triage.diagnose import diagnosis_from
 from tests.support import hlo, one_input, reducer
 
@@ -158,3 +158,23 @@ def test_a_half_dot_may_round_each_partial_sum(terms, result, is_allowed):
     module = hlo("x = f16[3] parameter(0); y = f16[3] parameter(1); z = f16[] dot(x, y), lhs_contracting_dims={0}, rhs_contracting_dims={0}")  # fmt: skip
     expectation = expect(module, one_input(module, terms, [1, 1, 1]), IREE)
     assert expectation.wrong_rows([np.array([result], np.float16)]).any() != is_allowed
+
+
+@pytest.mark.parametrize(("value", "rows"), [(np.inf, 0), (7, 1)])
+def test_a_division_of_an_out_of_range_convert_is_not_run(value, rows):
+    module = hlo("x = f16[1] parameter(0); y = s64[1] parameter(1); c = s64[1] convert(x); q = s64[1] divide(c, y)")  # fmt: skip
+    assert expect(module, one_input(module, [value], [-1]), IREE).inputs.count == rows
+
+
+def test_a_crash_in_a_shared_module_is_charged_only_to_the_program_that_crashes_alone(iree, monkeypatch):
+    module = hlo("x = s32[2] parameter(0); y = s32[2] negate(x)")
+    trials = [Trial(module, IreeSettings(), one_input(module, [k, k])) for k in range(3)]
+    execute, modules = iree.runner.execute, []
+
+    def damaged_by_the_second(bytecode, name, trial, patience):
+        modules.append(bytecode)
+        is_damaged = bytecode == modules[0] or trial is trials[1]
+        return Outcome(Ending.CRASHED, phase="run") if is_damaged else execute(bytecode, name, trial)
+
+    monkeypatch.setattr(iree.runner, "execute", damaged_by_the_second)
+    assert [outcome.ending for outcome in iree.run(trials)] == [Ending.RAN, Ending.CRASHED, Ending.RAN]
