@@ -11,7 +11,7 @@ from fuzzer.targets.features import Features
 from fuzzer.targets.result import Result, Verdict
 
 _FAILED_CHECK = re.compile(r"(\S+?):\d+\] (.*)")
-_PARTICULARS = re.compile(r"[:,]? ?(?:%|\(?[a-z]+\d*\[|\{|\([^()]* vs\. |\(\(null\)).*")
+_PARTICULARS = re.compile(r"[:,]? ?(?:%|\(?[a-z]+\d*=?\[|\{|\([^()]* vs\. |\(\(null\)).*")
 # These say that something went wrong elsewhere, or come from code that all passes use.
 _UNLOCATED = re.compile(
     r"^(?:SIG\w+|exit status.*)$|^uncaught C\+\+| is OK \(|^\S+\.h\]|^(?:hlo_instruction|shape|literal)\S*\]"
@@ -40,7 +40,7 @@ def crash_site(detail: str) -> str:
         if not message.startswith(("Check failed", "RET_CHECK")):  # prose, which ends in its particulars
             message = " ".join(message.split()[:4])
         return f"{check[1]}] {re.sub(r'[0-9]+', '', message)}"[:240].rstrip()
-    kind = crash_kind(re.sub(r"(?<=executed at )\S*/", "", detail))
+    kind = crash_kind(re.sub(r"(?<=executed at )\S*/| : <MCInst.*", "", detail))
     named = re.sub(r"\S+\+0x[0-9a-f]+ < | < \S+\+0x[0-9a-f]+", "", kind)
     return kind if "+0x" in named else named
 

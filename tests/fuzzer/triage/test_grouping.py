@@ -52,6 +52,8 @@ def test_damage_to_the_heap_is_charged_to_the_op_that_does_it():
     [
         (RELAYED.format(586, 1766, "s32[2]"), RELAYED.format(620, 2069, "(f32[7], u8[])")),
         ("p.cc:1366] Check failed: first(0) == low() (1 vs. -2) ", "p.cc:1400] Check failed: first(0) == low() (3 vs. 0)"),
+        ("t.cc:9] Check failed: ok() tiles: devices=[3,2]<=[6]", "t.cc:9] Check failed: ok() tiles: devices=[3,1,2]<=[3,2]T(1,0)"),
+        ("LLVM ERROR: Unsupported instruction : <MCInst 0 <Reg:3>>", "LLVM ERROR: Unsupported instruction : <MCInst 8 <Imm:1> <Reg:2>>"),
         ("SIGSEGV in libLLVM.so.19+0x22 < f < g", "SIGSEGV in libLLVM.so.20+0x51 < f < g"),
         ("SIGABRT in f < g, after throwing std::bad_alloc", "SIGABRT in f < h, after throwing std::bad_alloc"),
         ("LLVM ERROR: Cannot select: 0x5581: v4i32 = bitcast 0x1", "LLVM ERROR: Cannot select: t7: v8i8 = bitcast t2"),
@@ -125,7 +127,7 @@ def test_a_back_end_s_crash_is_one_on_all_architectures_if_it_says_enough(crash,
 
 def test_a_back_end_s_bug_is_known_by_its_faulty_code_whatever_the_ops():
     cause = signed(NOT, "isel", "llvm", settings={"arch": "aarch64_be"}, back_end=True)
-    code = "rev16 v4.8b, v0.8b\n\ttbl\tv0.8b, {{ {} }}, v7.8b"
+    code = "\ttbl\tv0.8b, {{ {} }}, v7.8b"
     three, two = code.format("v4.16b, v5.16b, v6.16b"), code.format("v4.16b, v5.16b")
     assert named(cause, "llvm:23", "23.1.3", code=three).known == "aarch64_be_tbl_truncate"
     own = signatures()["aarch64_be_tbl_truncate"]
