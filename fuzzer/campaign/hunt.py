@@ -16,7 +16,6 @@ class Hunt:
     programs: float = math.inf
     cpu_seconds: float = math.inf
     corpus: Sequence[str] = ()
-    steers: bool = True  # away from what only repeats findings
     stats: Stats = field(default_factory=Stats)
     findings: dict[int, float] = field(default_factory=dict)  # those hit, with the CPU time of the first hit
     new: set[int] = field(default_factory=set)  # with those that were thought fixed

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from random import Random
 from typing import NamedTuple
@@ -21,9 +21,6 @@ from fuzzer.targets.target import Target
 from fuzzer.targets.trial import Trial
 from fuzzer.triage.failure import TargetConfig
 from fuzzer.triage.recognition import Known
-from fuzzer.triage.steering import Weights, uses_in, weight_of
-
-_DRAWS = 8  # the most programs that are drawn for one place in a batch
 
 
 def program_seed(seed: int, number: int) -> int:
@@ -48,7 +45,6 @@ class Batch:
     pieces: Sequence[str] = ()  # of the user's corpus, to make the programs from
     known: Known = ()  # the findings that a failure may repeat
     is_thrifty: bool = False  # whether a failure that one of them explains is spared its reduction
-    weights: Weights = field(default_factory=dict)  # to steer by
 
 
 class Planned(NamedTuple):
@@ -71,11 +67,6 @@ def _maker(config: TargetConfig, scope: Scope, pieces: Sequence[Module]) -> Call
     return partial(remix, scope=scope, pieces=pieces)
 
 
-def _steered(target: Target, planned: Planned, weights: Weights) -> list[Trial]:
-    threshold = Random(f"steering {planned.seed}").random()
-    return [trial for trial in planned.trials if weight_of(uses_in(target, trial), weights) > threshold]
-
-
 def plan(target: Target, batch: Batch) -> Iterator[list[Planned]]:
     """In groups that it pays to run in one go.
 
@@ -87,21 +78,12 @@ def plan(target: Target, batch: Batch) -> Iterator[list[Planned]]:
 
     make = _maker(batch.config, scope, [parse(text) for text in batch.pieces])
 
-    def drawn(seed: int) -> Planned:
+    def planned(number: int) -> Planned:
+        seed = program_seed(batch.seed, number)
         program = make(seed)
         module, inputs = program.module, program.expectation.inputs
         styled = target.tailor(rng, pins, module, sampled) if inputs.count else ()
         return Planned(seed, program, [Trial(module, settings, inputs) for settings in styled])
-
-    def planned(number: int) -> Planned:
-        """A program that steering leaves no trial of gives its place to another."""
-        for draw in range(_DRAWS):
-            whole = drawn(program_seed(program_seed(batch.seed, number), -draw))
-            if kept := _steered(target, whole, batch.weights):
-                return whole._replace(trials=kept)
-            if not whole.trials:
-                break
-        return whole
 
     numbers, step = range(batch.first, batch.first + batch.count), target.batch_size(sampled[0])
     for start in range(0, len(numbers), step):

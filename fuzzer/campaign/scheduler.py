@@ -36,7 +36,6 @@ from fuzzer.targets.result import Verdict
 from fuzzer.triage.examine import Upload
 from fuzzer.triage.failure import BatchDone
 from fuzzer.triage.retest import FindingTask, retest
-from fuzzer.triage.steering import Weights
 from fuzzer.triage.study import study
 from fuzzer.triage.tasks import REDUCTION_SECONDS, TriageDone, TriageTask, triage
 
@@ -98,7 +97,6 @@ class Scheduler:
         self._beaten = self._attended = self._paused_until = -math.inf
         self._charged_until = time.monotonic()
         self._failures_in_a_row = 0
-        self._last_weights: dict[str, Weights] = {}
         self._enrol()
 
     def _enrol(self) -> None:
@@ -133,12 +131,6 @@ class Scheduler:
     def _is_thrifty(self) -> bool:
         return self.hunt.stats.triage_seconds > TRIAGE_SHARE * self.hunt.stats.cpu_seconds
 
-    def _weights(self, spec: str) -> Weights:
-        """A hunt for a number of programs keeps its first, so that timing cannot change which it checks."""
-        if spec not in self._last_weights or self.hunt.programs == math.inf:
-            self._last_weights[spec] = self.store.steering_weights(spec) if self.hunt.steers else {}
-        return self._last_weights[spec]
-
     def _start_batch(self) -> None:
         hunt, configs = self.hunt, range(len(self.hunt.configs))
         number = self._gaps.popleft() if self._gaps else self._next_batch
@@ -156,7 +148,6 @@ class Scheduler:
             pieces,
             known,
             self._is_thrifty(),
-            self._weights(hunt.configs[config].target),
         )
         self._running[self.workers.submit(work.hunt, batch)] = _Running(
             _HUNT, partial(self._save_batch, number), partial(self._retry_batch, number), config=config

@@ -1,7 +1,6 @@
 """Checks a batch of programs. Like every task, it takes and gives only what can go between machines."""
 
 import time
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -18,9 +17,8 @@ from fuzzer.targets.result import Result, Verdict, judge
 from fuzzer.targets.sandbox.client import AbandonedError, abandoning_when
 from fuzzer.targets.target import Target
 from fuzzer.targets.trial import Ending
-from fuzzer.triage.failure import BatchDone, Coverage, Failure, StopSignal, never
+from fuzzer.triage.failure import BatchDone, Failure, StopSignal, never
 from fuzzer.triage.recognition import repeated_cause
-from fuzzer.triage.steering import uses_in
 
 
 def _count_program(stats: Stats, program: Program) -> None:
@@ -35,7 +33,7 @@ def _count_program(stats: Stats, program: Program) -> None:
 
 
 def _failing_results(
-    target: Target, batch: Batch, stats: Stats, runs: Counter[str], should_stop: StopSignal
+    target: Target, batch: Batch, stats: Stats, should_stop: StopSignal
 ) -> Iterator[tuple[int, Result]]:
     for group in plan(target, batch):
         if should_stop():
@@ -50,7 +48,6 @@ def _failing_results(
                 stats.checks += 1
                 stats.settings.update(trial.settings.labels())
                 stats.watch(outcome.watched)
-                runs.update(uses_in(target, trial))
                 if result.verdict.is_failure:
                     yield seed, result
                 else:
@@ -58,7 +55,7 @@ def _failing_results(
 
 
 def _repeat(batch: Batch, seed: int, suspect: Result) -> Failure | None:
-    """Most failures repeat a finding, and that is seen far sooner than a new one is made sure of."""
+    """Most failures repeat a known cause, and that is seen far sooner than a new one is made sure of."""
     if batch.config.baseline:  # every failure must be tried on that
         return None
     match = repeated_cause(open_target(batch.config.target), suspect, batch.known, batch.is_thrifty)
@@ -91,7 +88,7 @@ def _screened(
 
 def hunt(batch: Batch, stop_signal: StopSignal = never) -> BatchDone:
     """When it is stopped, it gives back every failure that it has seen so far."""
-    stats, suspects, coverage = Stats(), list[tuple[int, Result]](), None
+    stats, suspects = Stats(), list[tuple[int, Result]]()
     seen: dict[tuple[int, Verdict], tuple[Result, Failure | None]] = {}
 
     def should_stop() -> bool:
@@ -99,9 +96,7 @@ def hunt(batch: Batch, stop_signal: StopSignal = never) -> BatchDone:
 
     with abandoning_when(should_stop):
         with charged(stats), suppress(AbandonedError):
-            target = open_target(batch.config.target)
-            coverage = Coverage(batch.config.target, target.build, Counter())
-            suspects.extend(_failing_results(target, batch, stats, coverage.runs, should_stop))
+            suspects.extend(_failing_results(open_target(batch.config.target), batch, stats, should_stop))
         with charged(stats, triage=True):
             for seed, suspect in suspects:
                 if (
@@ -110,4 +105,4 @@ def hunt(batch: Batch, stop_signal: StopSignal = never) -> BatchDone:
                     seen[key] = _screened(batch, seed, suspect, should_stop)
                 stats.verdicts[seen[key][0].verdict] += 1
                 stats.hidden += seen[key][0].hidden
-    return BatchDone(stats, [failure for _, failure in seen.values() if failure], coverage)
+    return BatchDone(stats, [failure for _, failure in seen.values() if failure])

@@ -75,9 +75,6 @@ def run(
     ] = FailOn.ANY,
     all_ops: AllOps = False,
     corpus: Corpus = None,
-    steer: Annotated[
-        bool, Option(help="Check fewer of the programs that are likely only to repeat a finding.")
-    ] = True,
     pins: o.Pins = o.NO_PINS,
     db: o.Database = o.DEFAULT_DB,
     json: o.Json = False,
@@ -105,7 +102,6 @@ def run(
         math.inf if programs is None else programs,
         o.seconds_from(cpu_time) if cpu_time else math.inf,
         read_corpus(corpus, display.note) if corpus else (),
-        steer,
     )
     store = Store(db)
     with (

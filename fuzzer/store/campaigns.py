@@ -10,7 +10,6 @@ from fuzzer.store.jobs import UNFINISHED, add_failure
 from fuzzer.store.liveness import is_gone, is_ours, live_campaigns, this_process
 from fuzzer.store.models import Campaign, State, StoredJob, now
 from fuzzer.store.statistics import add_stats
-from fuzzer.store.tallies import add_runs
 from fuzzer.triage.failure import BatchDone
 
 
@@ -74,8 +73,6 @@ class Campaigns(Database):
                 missing.remove(batch)
                 campaign.gaps, campaign.next_batch = missing, max(campaign.next_batch, batch + 1)
                 add_stats(session, number, done.stats)
-                if done.coverage:
-                    add_runs(session, *done.coverage)
                 for failure in done.failures:
                     add_failure(session, failure, number)
 

@@ -24,8 +24,6 @@ from fuzzer.store.models import (
     now,
 )
 from fuzzer.store.statuses import lineage, note_version, reopen
-from fuzzer.store.tallies import changing_tally
-from fuzzer.targets.cause import Cause
 from fuzzer.targets.diagnosis import Diagnosis
 from fuzzer.triage.failure import Failure, TargetConfig
 from fuzzer.triage.grouping import has_bug
@@ -113,9 +111,6 @@ def file_failure(session: Session, failure: Failure, done: TriageDone, build: st
         and (d.instructions < finding.instructions or finding.status == Status.FIXED)
     ):
         _adopt(session, finding, d, spec, build)
-    if failure.uses:
-        with changing_tally(session, spec) as tally:
-            tally.count_failure(failure.uses, d.cause if d else Cause.from_json(finding.cause), known is None)
     file = d.case if d and not done.is_from_catalogue else failure.case
     case = from_file(file)
     target, seed = case.target or spec, None if case.seed is None else str(case.seed)

@@ -245,10 +245,3 @@ class Totals(Base):
 
     id: Mapped[int] = mapped_column(primary_key=True)
     stats: Mapped[str]
-
-
-class StoredTally(Base):
-    __tablename__ = "tallies"
-
-    spec: Mapped[str] = mapped_column(primary_key=True)
-    tally: Mapped[str]

@@ -5,11 +5,10 @@ from fuzzer.store.findings import Findings, diagnosis_of, summary
 from fuzzer.store.search import Searches
 from fuzzer.store.statistics import Statistics
 from fuzzer.store.statuses import Statuses
-from fuzzer.store.tallies import Tallies
 from fuzzer.store.uploads import Uploads
 
 __all__ = ["Store", "diagnosis_of", "summary"]
 
 
-class Store(Findings, Searches, Statuses, Uploads, Campaigns, Statistics, Tallies):
+class Store(Findings, Searches, Statuses, Uploads, Campaigns, Statistics):
     """Each method is one transaction, and threads may share a store that is not in memory."""

@@ -113,24 +113,3 @@ def _traits(i: Instruction) -> Iterator[str]:
 def traits_in(module: Module) -> Features:
     """The rare uses of its ops. A reduction cannot always remove one that the bug does not need."""
     return frozenset(trait for i in module.all_instructions() for trait in _traits(i))
-
-
-def _type_kind(i: Instruction) -> str:
-    """Of its first operand, if it has one."""
-    leaves = (leaf for leaf in (*i.operands, i)[0].shape.leaves() if leaf.is_array)
-    if (leaf := next(leaves, None)) is None:
-        return ""
-    return _type_class(leaf.type) or (
-        "half" if leaf.type.is_narrow_float else str(leaf.type.kind.name).lower()
-    )
-
-
-@lru_cache(maxsize=64)  # a hunt checks one program under several settings
-def forms_in(module: Module) -> frozenset[tuple[str, str]]:
-    """Each op, with each rare use that it has, or else with its kind of type."""
-    return frozenset(
-        (_own_feature(i) or i.opcode, form)
-        for i in module.all_instructions()
-        if i.opcode not in ("parameter", "tuple", "get-tuple-element")
-        for form in [*_traits(i)] or [_type_kind(i)]
-    )

@@ -120,10 +120,6 @@ class Target(ABC, Generic[S]):
         """How many programs it pays to run in one call."""
         return 1
 
-    def route(self, trial: Trial[S]) -> str:
-        """Which part of the compiler takes it, such as a back end. A hunt is steered for each part apart."""
-        return ""
-
     def require_runnable(self, settings: S) -> None:
         """Raises UserError, with advice, if this machine lacks something to run such code."""
 

@@ -1,16 +1,13 @@
 """A failure as a hunt leaves it for triage: plain data, which can be stored and sent between machines."""
 
-from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 from fuzzer.case.case import CaseFile, serialize
 from fuzzer.check.stats import Stats
 from fuzzer.targets.registry import open_target
 from fuzzer.targets.result import Repeats, Result, Verdict
 from fuzzer.targets.settings import Values
-from fuzzer.triage.steering import uses_in
 
 StopSignal = Callable[[], bool]
 Match = int | str  # the id of a finding, or the name of a case in the catalogue
@@ -51,27 +48,14 @@ class Failure:
     our_fault: bool = False
     is_screened: bool = True  # false unless the hunt has confirmed it and tried the baseline
     repeat_of: Match | None = None  # what the hunt has recognized it as
-    uses: tuple[str, ...] = ()  # of ops, for steering
 
     @staticmethod
     def of(config: TargetConfig, result: Result, seed: int | None) -> "Failure":
-        target = open_target(config.target)
-        file, uses = serialize(target.case_of(result.trial, seed)), uses_in(target, result.trial)
-        return Failure(
-            config, result.verdict, file, result.describe(), result.repeats, result.our_fault, uses=uses
-        )
-
-
-class Coverage(NamedTuple):
-    """How many of a batch's trials had each use of an op."""
-
-    spec: str
-    build: str
-    runs: Counter[str]
+        file = serialize(open_target(config.target).case_of(result.trial, seed))
+        return Failure(config, result.verdict, file, result.describe(), result.repeats, result.our_fault)
 
 
 @dataclass(frozen=True)
 class BatchDone:
     stats: Stats
     failures: Sequence[Failure]
-    coverage: Coverage | None = None

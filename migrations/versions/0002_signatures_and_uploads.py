@@ -1,4 +1,4 @@
-"""Adds titles, names of known bugs, tallies and what is kept of an upload, and signs every finding again."""
+"""Adds titles, names of known bugs and what is kept of an upload, and signs every finding again."""
 
 import json
 import unicodedata
@@ -11,7 +11,7 @@ from alembic import op
 revision, down_revision = "0002", "0001"
 
 
-def _add_columns_and_tables() -> None:
+def _add_columns() -> None:
     for table, name in (
         ("findings", "arch"),
         ("findings", "title"),
@@ -27,9 +27,6 @@ def _add_columns_and_tables() -> None:
         sa.Column("name", sa.Text, primary_key=True),
         sa.Column("number", sa.Integer, primary_key=True),
         sa.Column("data", sa.LargeBinary, nullable=False),
-    )
-    op.create_table(
-        "tallies", sa.Column("spec", sa.Text, primary_key=True), sa.Column("tally", sa.Text, nullable=False)
     )
 
 
@@ -79,7 +76,7 @@ def _sign_findings_again() -> None:
 
 
 def upgrade() -> None:
-    _add_columns_and_tables()
+    _add_columns()
     _rename_fields_of_waiting_failures()
     _fill_what_searches_use()
     _sign_findings_again()

@@ -116,9 +116,6 @@ class IreeTarget(Target[IreeSettings]):
     def batch_size(self, settings: IreeSettings) -> int:
         return _BATCH
 
-    def route(self, trial: Trial[IreeSettings]) -> str:
-        return trial.settings.backend
-
     def attribute(self, failure: Result[IreeSettings], expectation: Expectation) -> Result[IreeSettings]:
         """IREE ran the user's StableHLO, but the oracle read jaxlib's conversion of it, which may be wrong.
 

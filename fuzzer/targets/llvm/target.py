@@ -208,9 +208,6 @@ class LlvmTarget(Target[LlvmSettings]):
         starts_programs = self.runner.uses_tools or settings.execution is Execution.EMULATED
         return 32 if starts_programs else 16
 
-    def route(self, trial: Trial[LlvmSettings]) -> str:
-        return trial.settings.arch
-
     def require_runnable(self, settings: LlvmSettings) -> None:
         self.runner.require_runnable(settings)
 

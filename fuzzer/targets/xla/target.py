@@ -96,9 +96,6 @@ class XlaTarget(Target[XlaSettings]):
             settings.updated({**values, **pins}) for settings, values in zip(sampled, fitted, strict=True)
         ]
 
-    def route(self, trial: Trial[XlaSettings]) -> str:
-        return "partitioner" if device_count(trial.module) > 1 else trial.settings.max_isa
-
     def stages(self, trial: Trial[XlaSettings]) -> list[Stage]:
         if found := blame.stages(self.runner, trial):
             return found

@@ -1,10 +1,8 @@
 """The scheduler, on workers that answer at once and a clock that counts what each task would take."""
 
-import math
 import time
 from collections import Counter
 from concurrent.futures import Future
-from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
@@ -22,7 +20,7 @@ from fuzzer.store.models import Kind
 from fuzzer.store.store import Store
 from fuzzer.targets.result import Verdict
 from fuzzer.triage.examine import Examined
-from fuzzer.triage.failure import BatchDone, Coverage, TargetConfig
+from fuzzer.triage.failure import BatchDone, TargetConfig
 from fuzzer.triage.retest import Retested
 from fuzzer.triage.study import Studied, Study
 from fuzzer.triage.tasks import TriageDone
@@ -54,7 +52,7 @@ def memory():
 
 @pytest.fixture
 def drive(memory, monkeypatch):
-    def drive(workers, steps, targets=(PLANTED,), programs=1e9, steers=True, **role):
+    def drive(workers, steps, targets=(PLANTED,), programs=1e9, **role):
         def sleep(seconds):
             workers.clock += seconds
 
@@ -65,7 +63,7 @@ def drive(memory, monkeypatch):
         reach = JobFilter(
             [Kind.REDUCE, Kind.UPLOAD, Kind.RETEST, *[Kind.STUDY] * ("study" in workers.answers)], targets
         )
-        hunt = Hunt([TargetConfig(target) for target in targets], 1, programs=programs, steers=steers)
+        hunt = Hunt([TargetConfig(target) for target in targets], 1, programs=programs)
         running = Scheduler(hunt, Role("daemon", reach, patient=True, **role), memory, workers)
         for _ in range(steps):
             running.step()
@@ -171,19 +169,3 @@ def test_a_bad_file_is_explained(tmp_path, text, message):
     (path := tmp_path / "daemon.toml").write_text(text)
     with pytest.raises(UserError, match=message):
         load_config(path, (), (), {}).configs()
-
-
-@pytest.mark.parametrize(
-    ("programs", "steers", "learns"), [(math.inf, True, True), (math.inf, False, False), (640, True, False)]
-)
-def test_repeats_steer_later_batches_unless_the_programs_are_counted(drive, memory, programs, steers, learns):
-    use, finding, given = "pad/signed/", file(memory, "pass").finding, []
-    repeat = replace(examined().failure, uses=(use,))
-
-    def hunt(batch):
-        given.append(batch.weights)
-        return "hunt", 1, BatchDone(Stats(), [repeat], Coverage(PLANTED, "1", Counter([use])))
-
-    workers = Scripted(hunt=hunt, triage=lambda _: ("reduce", 1, TriageDone(Stats(), repeat_of=finding)))
-    drive(workers, 10, programs=programs, steers=steers)
-    assert not given[0] and (use in given[-1]) == learns and use in memory.steering_weights(PLANTED)
