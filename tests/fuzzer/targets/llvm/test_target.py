@@ -8,7 +8,7 @@ from compiler.toolchain import cpus, installs
 from compiler.toolchain.archs import HOST
 from compiler.toolchain.cpus import Execution
 from fuzzer.case.case import Case
-from fuzzer.check.check import confirm
+from fuzzer.check.check import check, confirm
 from fuzzer.check.sweep import check_case
 from fuzzer.generate.inputs import choose_inputs
 from fuzzer.generate.program import generate
@@ -19,7 +19,7 @@ from fuzzer.targets.llvm import runner
 from fuzzer.targets.registry import create_target, open_target
 from fuzzer.targets.result import Verdict, judge
 from fuzzer.targets.trial import Ending, Outcome, Trial
-from tests.support import checked, hlo, needs_llvm19, needs_qemu, needs_x86, reducer
+from tests.support import checked, hlo, needs_llvm19, needs_qemu, needs_x86, one_input, reducer
 
 POPCOUNT = hlo("x = s32[8] parameter(0); y = s32[8] popcnt(x)")
 LIBRARY = hlo(
@@ -204,3 +204,15 @@ def test_llvm_dying_on_the_checked_build_is_not_our_fault(monkeypatch):
     expectation = expect(POPCOUNT, crash.trial.inputs, target.freedoms(crash.trial.settings))
     wrong = target.attribute(replace(crash, verdict=Verdict.WRONG, phase=""), expectation)
     assert wrong.verdict is Verdict.INCONCLUSIVE and not wrong.our_fault
+
+
+@needs_x86
+def test_a_bug_that_the_checked_build_shares_is_still_llvm_s():
+    if (target := open_target("llvm")).version != "22.1.0":
+        pytest.skip("this is a bug in the DAG combiner of LLVM 22.1.0")
+    top = 2**64 - 1
+    module = hlo(f"x = u64[8] parameter(0); k = u64[8] constant({{0, 0, 0, 0, {top}, {top}, 0, 0}}); a = u64[8] maximum(x, k); b = u64[8] minimum(x, k); y = u64[8] subtract(a, b)")  # fmt: skip
+    settings = target.resolve({"opt": 0, "cpu": "x86-64", "vector_lanes": 8, "passes_only": ("fusion",)})
+    failure = confirm(target, check(target, Trial(module, settings, one_input(module, [0] * 8))), repeats=1)
+    assert failure.verdict is Verdict.WRONG and not failure.our_fault
+    assert target.blame(failure).culprit == ("llvm", "isel")
