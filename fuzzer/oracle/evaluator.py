@@ -128,7 +128,8 @@ class Oracle(Interpreter):
         if len(operands) > 1 and family not in _OWN_BATCHES and tuple not in map(type, operands):
             operands = one_batch(operands)
         if self.freedoms.poisons_division and i.opcode in ("divide", "remainder") and i.type.is_integer:
-            self.mark_unsafe(per_row(sum(errors(x) for x in flatten(tuple(operands))) > 0))
+            for operand in flatten(tuple(operands)):
+                self.mark_unsafe(per_row(errors(operand) > 0))
         if i.opcode in RULES:
             result = RULES[i.opcode](self, i, *operands)
         elif family is Family.ELEMENTWISE:
